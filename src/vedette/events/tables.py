@@ -1,0 +1,126 @@
+"""The columns of each event table. A fact that a format does not carry is null.
+
+`src` opened the conversation and `dst` answered it. docs/events.md describes every column.
+"""
+
+from collections.abc import Mapping
+from enum import StrEnum
+
+import polars as pl
+
+TIME = pl.Datetime("ns", "UTC")
+# Later times, or times plus durations, would overflow nanoseconds. This is in the year 2191.
+LATEST_SECOND = 7_000_000_000
+STATES = (
+    "S0",
+    "S1",
+    "SF",
+    "REJ",
+    "S2",
+    "S3",
+    "RSTO",
+    "RSTR",
+    "RSTOS0",
+    "RSTRH",
+    "SH",
+    "SHR",
+    "OTH",
+)
+
+Columns = Mapping[str, pl.DataType | type[pl.DataType]]
+
+
+class Table(StrEnum):
+    FLOW = "flow"
+    DNS = "dns"
+    HTTP = "http"
+    TLS = "tls"
+    AUTH = "auth"
+    DHCP = "dhcp"
+    ARP = "arp"
+    ICMP = "icmp"
+
+
+_CONVERSATION: Columns = {
+    "uid": pl.String,
+    "protocol": pl.String,
+    "src": pl.String,
+    "src_port": pl.UInt16,
+    "dst": pl.String,
+    "dst_port": pl.UInt16,
+}
+_EACH_SIDE: Columns = {
+    **dict.fromkeys(("packets", "bytes", "ip_bytes", "data_packets"), pl.Int64),
+    **dict.fromkeys(("size_min", "size_max"), pl.Int32),
+    **dict.fromkeys(("size_mean", "size_std", "gap_mean", "gap_std", "gap_max"), pl.Float32),
+    **dict.fromkeys(("syn", "fin", "rst", "psh", "ack", "urg"), pl.UInt32),
+    "ttl": pl.UInt8,
+    "window": pl.UInt16,
+}
+_OWN_COLUMNS: dict[Table, Columns] = {
+    Table.FLOW: {
+        **_CONVERSATION,
+        "duration": pl.Float64,
+        "service": pl.String,
+        "state": pl.Enum(STATES),
+        "history": pl.String,
+        **{f"{side}_{name}": kind for name, kind in _EACH_SIDE.items() for side in ("src", "dst")},
+        "vlan": pl.UInt16,
+        "community_id": pl.String,
+    },
+    Table.DNS: {
+        **_CONVERSATION,
+        "query": pl.String,
+        "query_type": pl.UInt16,
+        "response_code": pl.UInt16,
+        "answers": pl.List(pl.String),
+    },
+    Table.HTTP: {
+        **_CONVERSATION,
+        **dict.fromkeys(("method", "host", "uri", "user_agent", "referrer", "user"), pl.String),
+        "request_bytes": pl.Int64,
+        "status": pl.UInt16,
+        "content_type": pl.String,
+        "response_bytes": pl.Int64,
+    },
+    Table.TLS: {
+        **_CONVERSATION,
+        **dict.fromkeys(("server_name", "version", "ja3", "ja4"), pl.String),
+    },
+    Table.AUTH: {
+        **_CONVERSATION,
+        **dict.fromkeys(("service", "user", "client"), pl.String),
+        "success": pl.Boolean,
+        "failures": pl.UInt32,
+    },
+    Table.DHCP: dict.fromkeys(("mac", "address", "host_name"), pl.String),
+    Table.ARP: {
+        "is_reply": pl.Boolean,
+        **dict.fromkeys(("src", "src_mac", "dst", "dst_mac"), pl.String),
+        "is_broadcast": pl.Boolean,
+        "vlan": pl.UInt16,
+    },
+    Table.ICMP: {
+        **dict.fromkeys(("uid", "src", "dst"), pl.String),
+        **dict.fromkeys(("type", "code"), pl.UInt8),
+        "bytes": pl.Int32,
+    },
+}
+SCHEMAS = {
+    table: pl.Schema({"time": TIME, **columns, "file": pl.String, "offset": pl.Int64})
+    for table, columns in _OWN_COLUMNS.items()
+}
+
+
+def conform(table: Table, frame: pl.DataFrame) -> pl.DataFrame:
+    """Give a frame exactly the table's columns, types and order."""
+    present = set(frame.columns)
+    return frame.select(
+        (pl.col(name) if name in present else pl.lit(None)).cast(kind).alias(name)
+        for name, kind in SCHEMAS[table].items()
+    )
+
+
+def end_time() -> pl.Expr:
+    """When a flow's last packet came."""
+    return pl.col("time") + (pl.col("duration") * 1e9).round().cast(pl.Duration("ns"))

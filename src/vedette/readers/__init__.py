@@ -1,0 +1,1 @@
+"""Evidence to event tables. Readers state facts and leave judgement to the detectors."""

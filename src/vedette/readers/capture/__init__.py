@@ -1,0 +1,1 @@
+"""pcap and pcapng. `Decoder` makes packets, `Meter` makes events, `CaptureReader` runs both."""

@@ -1,0 +1,301 @@
+"""The flow table: finds each packet's two-way flow and keeps its counts.
+
+A flow has two sides, rows 2n and 2n + 1 of `sides`; side 0 sent the first packet seen. A flow ends
+only by what its own packets say, so results depend neither on chunks nor on other flows' clocks.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from vedette.readers.capture.kernels.jit import Numbers, Record, Records, kernel, layout, step
+from vedette.readers.capture.kernels.packet import (
+    ACK,
+    FIN,
+    ICMP,
+    ICMP6,
+    PSH,
+    RST,
+    SYN,
+    TCP,
+    UDP,
+    URG,
+)
+
+_SECOND = 1_000_000_000
+TCP_IDLE, OTHER_IDLE = 300 * _SECOND, 60 * _SECOND  # Zeek's defaults
+_RETRY_WITHIN = 5 * _SECOND
+FREE, OPEN, REPLACED = 0, 1, 2
+
+# Zeek's history letters. A flow keeps one four-bit code for each, in the order first seen.
+HISTORY_LETTERS = "SHADFR"
+_LETTERS = len(HISTORY_LETTERS)
+SAW_SYN, SAW_SYN_ACK, _SAW_ACK, _SAW_DATA, SAW_FIN, _SAW_RST = 1, 2, 4, 8, 16, 32
+
+FLOW = layout(
+    first="i8",
+    last="i8",
+    idle="i8",  # how long it may be silent
+    uid="i8",
+    offset="i8",
+    history="i8",
+    file="i4",
+    protocol="i2",
+    vlan="i2",
+    status="i1",
+    origin="i1",  # the side that opened it, by handshake or by ports
+    client="i1",  # one more than the side that the payload shows to be the client
+    service="i1",
+    has_handshake="?",
+    has_ports="?",
+    is_one_way="?",  # an ICMP type that has no counterpart
+    is_closed="?",
+)
+SIDE = layout(
+    high="i8",
+    low="i8",
+    last="i8",
+    packets="i8",
+    ip_bytes="i8",
+    bytes="i8",
+    data_packets="i8",
+    base="i8",  # the sequence number of the stream's first byte
+    next="i8",  # stream offsets: the first byte not handed on yet, and the lowest and highest seen
+    bottom="i8",
+    top="i8",
+    size_squares="f8",
+    gap_sum="f8",
+    gap_squares="f8",
+    gap_max="f4",
+    size_min="i4",
+    size_max="i4",
+    syn="i4",
+    fin="i4",
+    rst="i4",
+    psh="i4",
+    ack="i4",
+    urg="i4",
+    held="i4",  # one more than its first block of bytes that came early
+    held_blocks="i2",
+    port="i4",
+    window="i4",
+    ttl="i2",
+    seen="i2",
+    has_base="?",
+)
+_TOTALS = layout(free="i8", seed="i8")
+
+
+class FlowTable(NamedTuple):
+    totals: Records
+    flows: Records
+    sides: Records
+    index: Numbers  # open addressing: a key's hash above, one more than its row in the low half
+    free: Numbers  # a stack of unused rows, whose flow and sides are all zero
+
+
+def new_flow_table(capacity: int) -> FlowTable:
+    totals = np.zeros(1, _TOTALS)
+    # A secret seed, so that no capture can be made to collide. Results do not depend on it.
+    totals[0] = capacity, hash(b"flow table")
+    return FlowTable(
+        totals,
+        np.zeros(capacity, FLOW),
+        np.zeros(2 * capacity, SIDE),
+        np.zeros(1 << (2 * capacity - 1).bit_length(), np.int64),
+        np.arange(capacity - 1, -1, -1, dtype=np.int64),
+    )
+
+
+def _icmp_counterparts() -> Numbers:
+    """Each request's reply and the other way round, as Community ID pairs them; IPv6 from 256."""
+    counterparts = np.full(512, -1, np.int64)
+    for base, pairs in (
+        (0, [(8, 0), (13, 14), (15, 16), (10, 9), (17, 18)]),
+        (256, [(128, 129), (130, 131), (133, 134), (135, 136), (139, 140), (144, 145)]),
+    ):
+        for request, reply in pairs:
+            counterparts[base + request], counterparts[base + reply] = reply, request
+    return counterparts
+
+
+_COUNTERPARTS = _icmp_counterparts()
+
+
+@step
+def _mix(value: int, more: int) -> int:
+    value = (value ^ more) * -0x61C8864680B583EB
+    return value ^ (value >> 32 & 0xFFFFFFFF)
+
+
+@step
+def _end_hash(seed: int, high: int, low: int, port: int) -> int:
+    return _mix(_mix(_mix(seed, high), low), port)
+
+
+@step
+def _is_at(side: Record, high: int, low: int, port: int) -> bool:
+    return bool(side.low == low and side.port == port and side.high == high)
+
+
+@step
+def _is_group(high: int, low: int) -> bool:
+    if high == 0 and low >> 32 == 0xFFFF:
+        return low >> 28 & 15 == 14 or low & 0xFFFFFFFF == 0xFFFFFFFF
+    return high >> 56 & 0xFF == 0xFF
+
+
+@step
+def _looks_like_answer(packet: Record, dst_port: int) -> bool:
+    """Whether the first packet seen of a flow came from the side that did not open it."""
+    if _is_group(packet.src_high, packet.src_low):
+        return True
+    if packet.is_broadcast or _is_group(packet.dst_high, packet.dst_low):
+        return False
+    if packet.protocol == ICMP:
+        return packet.has_ports and packet.src_port in (0, 14, 16, 18)
+    if packet.protocol == ICMP6:
+        return packet.src_port == 129
+    if packet.protocol == TCP and packet.src_port in (1433, 3306, 3389, 5432, 8080, 8443):
+        return dst_port >= 1 << 15
+    return packet.protocol in (TCP, UDP) and 0 < packet.src_port < 1024 <= dst_port
+
+
+@step
+def _starts_anew(flow: Record, side: Record, packet: Record) -> bool:
+    if packet.time > flow.last + flow.idle or packet.time < flow.first - flow.idle:
+        return True
+    if packet.flags & (SYN | ACK | RST) != SYN:
+        return False
+    if flow.is_closed and packet.time > flow.last + _RETRY_WITHIN:
+        return True
+    if not side.has_base:
+        return bool(flow.is_closed)
+    ahead = (side.base - packet.sequence - 1) & 0xFFFFFFFF
+    return bool(ahead > (0 if side.seen & SAW_SYN else 0xFFFF))  # data may overtake its SYN
+
+
+@step
+def side_of(table: FlowTable, packet: Record) -> int:
+    """The row in `sides` of the packet's sender, in a new flow if need be; -1 if there is no room."""
+    src_port, dst_port, is_one_way = packet.src_port + 0, packet.dst_port + 0, False
+    if packet.protocol in (ICMP, ICMP6) and packet.has_ports:
+        counterpart = _COUNTERPARTS[src_port + (256 if packet.protocol == ICMP6 else 0)]
+        is_one_way = counterpart < 0
+        dst_port = dst_port if is_one_way else counterpart
+    totals, mask = table.totals[0], len(table.index) - 1
+    key = _mix(
+        _end_hash(totals.seed, packet.src_high, packet.src_low, src_port)
+        + _end_hash(totals.seed, packet.dst_high, packet.dst_low, dst_port),
+        packet.protocol,
+    )
+    slot, replaced = key & mask, -1
+    while table.index[slot]:
+        if table.index[slot] >> 32 == key >> 32:
+            row = (table.index[slot] & 0xFFFFFFFF) - 1
+            flow = table.flows[row]
+            for sender in range(2 * row, 2 * row + (1 if is_one_way else 2)):
+                if (
+                    _is_at(table.sides[sender], packet.src_high, packet.src_low, src_port)
+                    and _is_at(table.sides[sender ^ 1], packet.dst_high, packet.dst_low, dst_port)
+                    and (flow.protocol, flow.is_one_way) == (packet.protocol, is_one_way)
+                ):
+                    if not _starts_anew(flow, table.sides[sender], packet):
+                        return sender
+                    replaced = row
+            if replaced >= 0:
+                break
+        slot = (slot + 1) & mask
+    if totals.free == 0:
+        return -1
+    if replaced >= 0:
+        table.flows[replaced].status = REPLACED
+    totals.free -= 1
+    row = table.free[totals.free]
+    table.index[slot] = key >> 32 << 32 | row + 1
+    flow, src, dst = table.flows[row], table.sides[2 * row], table.sides[2 * row + 1]
+    src.high, src.low, src.port = packet.src_high, packet.src_low, src_port
+    dst.high, dst.low, dst.port = packet.dst_high, packet.dst_low, dst_port
+    flow.status, flow.protocol, flow.vlan = OPEN, packet.protocol, packet.vlan
+    flow.first, flow.last, flow.file, flow.offset = (
+        packet.time,
+        packet.time,
+        packet.file,
+        packet.offset,
+    )
+    flow.idle = TCP_IDLE if packet.protocol == TCP else OTHER_IDLE
+    flow.has_ports, flow.is_one_way = packet.has_ports, is_one_way
+    flow.origin = _looks_like_answer(packet, dst_port)
+    moment = _mix(packet.time, packet.protocol + (packet.sequence << 8 if packet.flags else 0))
+    flow.uid = _end_hash(
+        _end_hash(moment, src.high, src.low, src_port), dst.high, dst.low, dst_port
+    )
+    return int(2 * row)
+
+
+@kernel
+def rebuild_index(table: FlowTable) -> None:
+    """Index the open flows afresh, after others have been taken out."""
+    seed, mask = table.totals[0].seed, len(table.index) - 1
+    for slot in range(len(table.index)):
+        table.index[slot] = 0
+    for row in range(len(table.flows)):
+        if table.flows[row].status == OPEN:
+            one, other = table.sides[2 * row], table.sides[2 * row + 1]
+            key = _mix(
+                _end_hash(seed, one.high, one.low, one.port)
+                + _end_hash(seed, other.high, other.low, other.port),
+                table.flows[row].protocol,
+            )
+            slot = key & mask
+            while table.index[slot]:
+                slot = (slot + 1) & mask
+            table.index[slot] = key >> 32 << 32 | row + 1
+
+
+@step
+def count_packet(flow: Record, side: Record, direction: int, packet: Record) -> None:
+    size = packet.ip_bytes if packet.frames == 1 else packet.ip_bytes // packet.frames
+    if side.packets == 0:
+        side.size_min, side.ttl, side.window = size, packet.ttl, packet.window
+    else:
+        gap = max(packet.time - side.last, 0) * 1e-9
+        side.gap_sum += gap
+        side.gap_squares += gap * gap
+        side.gap_max = max(side.gap_max, gap)
+    side.last = max(side.last, packet.time)
+    flow.first, flow.last = min(flow.first, packet.time), max(flow.last, packet.time)
+    side.packets += packet.frames
+    side.ip_bytes += packet.ip_bytes
+    side.bytes += packet.size
+    side.data_packets += packet.size > 0
+    side.size_min, side.size_max = min(side.size_min, size), max(side.size_max, size)
+    side.size_squares += float(size) * packet.ip_bytes
+
+    flags, saw = packet.flags, 0
+    if packet.protocol == TCP:
+        side.syn += flags & SYN != 0
+        side.fin += flags & FIN != 0
+        side.rst += flags & RST != 0
+        side.psh += flags & PSH != 0
+        side.ack += flags & ACK != 0
+        side.urg += flags & URG != 0
+        if flags & RST:
+            saw = _SAW_RST
+        elif flags & SYN:
+            saw = SAW_SYN_ACK if flags & ACK else SAW_SYN
+        elif flags & FIN:
+            saw = SAW_FIN
+        elif flags & ACK and not packet.size:
+            saw = _SAW_ACK
+    if packet.protocol == UDP or (packet.protocol == TCP and packet.size and not flags & RST):
+        saw |= _SAW_DATA
+    if saw & ~side.seen:
+        for letter in range(_LETTERS):
+            if (saw & ~side.seen) >> letter & 1:
+                flow.history = flow.history << 4 | direction << 3 | letter + 1
+        side.seen |= saw
+        if saw & (SAW_SYN | SAW_SYN_ACK) and not flow.has_handshake:
+            if not _is_group(packet.src_high, packet.src_low):
+                flow.origin = direction if saw & SAW_SYN else 1 - direction
+            flow.has_handshake = True

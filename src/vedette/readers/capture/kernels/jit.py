@@ -1,0 +1,87 @@
+"""How kernels are compiled and cached."""
+
+import hashlib
+import os
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, TypeAlias, TypeVar, cast
+
+import numba
+import numpy as np
+import platformdirs
+from numba.core import event
+from numba.extending import register_jitable
+from numpy.typing import NDArray
+
+Bytes: TypeAlias = NDArray[np.uint8]
+Numbers: TypeAlias = NDArray[np.int64]
+Record: TypeAlias = Any  # one element of a structured array, its fields read as attributes
+Records: TypeAlias = Any  # a structured array
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+# Without Numba's runtime, passing or slicing an array counts no references: several times faster.
+_OPTIONS = {"_nrt": False, "error_model": "numpy"}
+
+
+def _cache_folder() -> str | None:
+    """A folder for exactly these sources and flags: Numba itself notices a change in neither."""
+    digest = hashlib.sha256(f"{numba.__version__} {numba.config.BOUNDSCHECK}".encode())
+    for source in sorted(Path(__file__).parent.glob("*.py")):
+        digest.update(source.read_bytes())
+    root = Path(os.environ.get("VEDETTE_CACHE_DIR") or platformdirs.user_cache_dir("vedette"))
+    folder = root / f"kernels-{digest.hexdigest()[:16]}"
+    try:
+        folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+    except OSError:
+        return None
+    return str(folder) if os.access(folder, os.W_OK) else None
+
+
+CACHE_FOLDER = _cache_folder()
+
+
+def kernel(function: Function) -> Function:
+    """Compile a function that Python calls. It runs without the interpreter lock."""
+    # Numba picks the cache's place while decorating; other users of Numba keep theirs.
+    theirs, numba.config.CACHE_DIR = numba.config.CACHE_DIR, CACHE_FOLDER or ""
+    try:
+        compiler = numba.njit(
+            nogil=True, cache=CACHE_FOLDER is not None, no_cfunc_wrapper=True, **_OPTIONS
+        )
+        return cast(Function, compiler(function))
+    finally:
+        numba.config.CACHE_DIR = theirs
+
+
+def step(function: Function) -> Function:
+    """Let kernels call a function. Unlike a kernel, it is not compiled anew for each constant."""
+    return cast(Function, register_jitable(**_OPTIONS)(function))
+
+
+def slicer(function: Function) -> Function:
+    """A step that returns part of a view. Without the runtime, only inlined code may do that."""
+    return cast(Function, numba.njit(inline="always")(function))
+
+
+def layout(**fields: str) -> np.dtype[np.void]:
+    """A record type. Keep integers signed: Numba turns int64 + uint64 into a float."""
+    return np.dtype(list(fields.items()), align=True)
+
+
+@contextmanager
+def announcing_compilation(announce: Callable[[str], None]) -> Iterator[None]:
+    """Call `announce` once if a kernel is not in the cache and has to be compiled."""
+    kept = "This happens once" if CACHE_FOLDER else "Set VEDETTE_CACHE_DIR to keep the result"
+    unsaid = [f"Compiling the packet decoder, which takes about half a minute. {kept}."]
+
+    class Announcer(event.Listener):  # type: ignore[misc]
+        def on_start(self, _: object) -> None:
+            if unsaid:
+                announce(unsaid.pop())
+
+        def on_end(self, _: object) -> None:
+            pass
+
+    with event.install_listener("numba:compile", Announcer()):
+        yield

@@ -1,0 +1,154 @@
+"""Packets to events. The meter keeps all state between batches, files and calls."""
+
+from collections.abc import Callable, Iterator
+from typing import NamedTuple
+
+import numpy as np
+import polars as pl
+
+from vedette.events.store import Sink
+from vedette.events.tables import Table
+from vedette.readers.capture import columns
+from vedette.readers.capture.arp_rows import ArpRows
+from vedette.readers.capture.decoder import Batch
+from vedette.readers.capture.flow_rows import flow_rows
+from vedette.readers.capture.kernels import flows, messages, reassembly
+from vedette.readers.capture.kernels.jit import Bytes, Numbers, Records
+from vedette.readers.capture.kernels.metering import end_flows, meter_packets
+from vedette.readers.capture.kernels.parsing import parse_segments
+from vedette.readers.capture.message_rows import MessageRows
+
+_ROWS_AT_ONCE = 1 << 15
+_LINGER = 5_000_000_000  # after both FINs or a reset, for the last ACK and repeats
+_IMPATIENCE = 16  # how much sooner than others unanswered flows make room
+_NO_DATA: Bytes = np.empty(0, np.uint8)
+
+
+class StreamBytes(NamedTuple):
+    """Reassembled payload, valid only during the call that it is handed to.
+
+    `segments` has the layout `reassembly.SEGMENT`. Each side's bytes come once and in order.
+    """
+
+    segments: Records
+    uids: Numbers  # of each segment's flow
+    data: Bytes
+    released: Bytes
+
+    def pieces(self) -> Iterator[tuple[str, bool, int, bytes]]:
+        """Each segment as its flow's uid, whether the flow's source sent it, position and bytes."""
+        for segment, uid in zip(self.segments, columns.uids(self.uids), strict=True):
+            if size := segment["size"]:
+                payload = (self.released if segment["was_held"] else self.data)[segment["start"] :]
+                from_source, position = bool(segment["from_origin"]), int(segment["position"])
+                yield uid, from_source, position, payload[:size].tobytes()
+
+
+class Meter:
+    """Finished flows and protocol events go to `sink`, in large frames and in no set order."""
+
+    def __init__(
+        self, sink: Sink, max_flows: int, on_stream: Callable[[StreamBytes], None] | None = None
+    ) -> None:
+        self.ended_early = 0
+        self._sink, self._on_stream = sink, on_stream
+        self._files: list[str] = []
+        self._table = flows.new_flow_table(max_flows)
+        self._streams = reassembly.new_streams()
+        self._readers = np.zeros(2 * max_flows, messages.READER)
+        self._carry = messages.new_carry()
+        self._scratch = np.empty(2 * reassembly.MAX_SEGMENT, np.uint8)
+        self._out = messages.new_output()
+        self._messages = MessageRows(sink)
+        self._arp = ArpRows(sink, self._files)
+
+    def add_file(self, name: str) -> int:
+        """The number by which packets refer to a file."""
+        self._files.append(name)
+        return len(self._files) - 1
+
+    def feed(self, batch: Batch) -> None:
+        data, packets = batch
+        self._arp.add(batch)
+        while len(packets):
+            packets = packets[meter_packets(data, packets, self._table, self._streams) :]
+            is_table_full = len(packets) and reassembly.has_room(self._streams)
+            self._parse(data)
+            if is_table_full:
+                self._make_room(int(packets[0]["time"]))
+
+    def open_flows(self) -> pl.DataFrame:
+        """The flows that have not been given to the sink yet, as they stand."""
+        return self._rows(self._used_rows())
+
+    def expire(self, now: int) -> None:
+        """Give the sink all that is complete at `now`, in nanoseconds since 1970."""
+        rows = self._used_rows()
+        self._retire(rows[self._is_finished(rows, now)])
+
+    def close(self) -> None:
+        self._retire(self._used_rows(), is_final=True)
+
+    def _used_rows(self) -> Numbers:
+        is_used = np.ones(len(self._table.flows), np.bool_)
+        is_used[self._table.free[: self._table.totals["free"][0]]] = False
+        return np.flatnonzero(is_used)
+
+    def _is_finished(self, rows: Numbers, now: int) -> Records:
+        table = self._table.flows
+        patience = np.where(table["is_closed"][rows], _LINGER, table["idle"][rows])
+        return (table["status"][rows] == flows.REPLACED) | (now - table["last"][rows] > patience)
+
+    def _make_room(self, now: int) -> None:
+        """Free a quarter of the full table at least, sparing conversations in a flood."""
+        table, rows = self._table.flows, self._used_rows()
+        is_leaving = self._is_finished(rows, now)
+        if (missing := len(rows) // 4 - int(is_leaving.sum())) > 0:
+            is_unanswered = self._table.sides["packets"][1::2] == 0
+            silence = np.abs(now - table["last"]) / table["idle"]
+            silence *= np.where(is_unanswered | table["is_closed"], _IMPATIENCE, 1)
+            silence[is_leaving] = -1
+            is_leaving[np.argpartition(silence, -missing)[-missing:]] = True
+            self.ended_early += missing
+        self._retire(rows[is_leaving])
+
+    def _retire(self, rows: Numbers, is_final: bool = False) -> None:
+        table, remaining = self._table, rows
+        while len(remaining):
+            remaining = remaining[end_flows(remaining, table, self._streams) :]
+            self._parse(_NO_DATA)
+        self._drain(ending=table.flows["uid"][rows])
+        for start in range(0, len(rows), _ROWS_AT_ONCE):
+            self._sink(Table.FLOW, self._rows(rows[start : start + _ROWS_AT_ONCE]))
+        if not is_final:
+            self._forget(rows)
+
+    def _forget(self, rows: Numbers) -> None:
+        table, owners = self._table, self._carry.owners
+        owners[np.isin((owners - 1) >> 1, rows)] = 0
+        for records in (table.flows, table.sides, self._readers):
+            records.view(np.int64).reshape(len(table.flows), -1)[rows] = 0
+        free = table.totals["free"][0]
+        table.free[free : free + len(rows)] = rows[::-1]
+        table.totals["free"] += len(rows)
+        flows.rebuild_index(table)
+
+    def _rows(self, rows: Numbers) -> pl.DataFrame:
+        return flow_rows(self._table, rows, self._files)
+
+    def _parse(self, data: Bytes) -> None:
+        counts, released = self._streams.counts, self._streams.released
+        segments = self._streams.segments[: counts["segments"][0]]
+        if self._on_stream and len(segments):
+            uids = self._table.flows["uid"][segments["side"] >> 1]
+            self._on_stream(StreamBytes(segments, uids, data, released))
+        state = self._table, self._readers, self._carry, self._scratch, self._out
+        while len(segments := segments[parse_segments(data, released, segments, *state) :]):
+            self._drain(ending=np.empty(0, np.int64))
+        counts["segments"] = counts["released"] = 0
+
+    def _drain(self, ending: Numbers) -> None:
+        """Messages name their flow by its row, so this must come before rows are used again."""
+        self._messages.add(self._out, self._table, self._files, ending)
+        self._out.counts[0] = 0, 0
+        self._arp.flush()

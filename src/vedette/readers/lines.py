@@ -1,0 +1,89 @@
+"""Text evidence as blocks of whole lines, each of which knows its place in the file."""
+
+import codecs
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from vedette.readers.content import Content
+from vedette.readers.tally import Tally
+
+MAX_LINE_BYTES = 1 << 20
+_NEWLINE = ord("\n")
+# A spreadsheet saves an empty row as a row of separators.
+_BLANKS = b" \t\r\n,;"
+
+
+@dataclass(frozen=True)
+class Lines:
+    """Some lines of a block. `ends` lie after each line's newline."""
+
+    block: bytes
+    block_offset: int
+    starts: NDArray[np.int64]
+    ends: NDArray[np.int64]
+    numbers: NDArray[np.int64]
+
+    def __len__(self) -> int:
+        return len(self.starts)
+
+    def __getitem__(self, chosen: NDArray[Any]) -> "Lines":
+        places = self.starts[chosen], self.ends[chosen], self.numbers[chosen]
+        return Lines(self.block, self.block_offset, *places)
+
+    @property
+    def offsets(self) -> NDArray[np.int64]:
+        return self.starts + self.block_offset
+
+    @property
+    def first_bytes(self) -> NDArray[np.uint8]:
+        return np.frombuffer(self.block, np.uint8)[self.starts]
+
+    def text(self, index: int) -> str:
+        return self.block[self.starts[index] : self.ends[index]].decode(errors="replace").strip()
+
+    def joined(self) -> bytes:
+        breaks = np.flatnonzero(self.starts[1:] != self.ends[:-1])
+        starts, ends = self.starts[[0, *(breaks + 1)]], self.ends[[*breaks, -1]]
+        return b"".join(self.block[start:end] for start, end in zip(starts, ends, strict=True))
+
+    def skip(self, problem: str, tally: Tally) -> None:
+        if len(self):
+            tally.skip(len(self), int(self.numbers[0]), f"line {self.numbers[0]:,}: {problem}")
+
+
+def blocks_of_lines(content: Content, block_bytes: int, tally: Tally) -> Iterator[Lines]:
+    """Leaves out blank lines, and skips those longer than `MAX_LINE_BYTES`."""
+    buffer = memoryview(np.empty(block_bytes, np.uint8))
+    rest, number, is_last, is_overlong = b"", 1, False, False
+    if content.head.startswith(codecs.BOM_UTF8):
+        content.fill(memoryview(bytearray(codecs.BOM_UTF8)))
+    while not is_last:
+        offset, size = content.size - len(rest), content.fill(buffer)
+        is_last = size < block_bytes
+        block = b"".join((rest, buffer[:size], b"\n" * is_last))
+        ends = np.flatnonzero(np.frombuffer(block, np.uint8) == _NEWLINE) + 1
+        starts = np.concatenate(([0], ends))
+        rest = block[starts[-1] :]
+        if len(ends):
+            lines = Lines(block, offset, starts[:-1], ends, number + np.arange(len(ends)))
+            is_long = ends - lines.starts > MAX_LINE_BYTES
+            is_long[0] |= is_overlong
+            lines[is_long].skip(f"longer than {MAX_LINE_BYTES >> 20} MiB", tally)
+            yield _without_blanks(lines[~is_long])
+            number, is_overlong = number + len(ends), False
+        if len(rest) > MAX_LINE_BYTES:
+            rest, is_overlong = b"", True
+
+
+def _without_blanks(lines: Lines) -> Lines:
+    lines = lines[lines.ends - lines.starts > 2]
+    is_kept = np.ones(len(lines), np.bool_)
+    for index in np.flatnonzero(np.isin(lines.first_bytes, list(_BLANKS))).tolist():
+        line = lines.block[lines.starts[index] : lines.ends[index]]
+        is_kept[index] = bool(line.strip(_BLANKS))
+        lines.starts[index] += len(line) - len(line.lstrip(b" ")) if is_kept[index] else 0
+    return lines[is_kept]

@@ -1,0 +1,20 @@
+"""A reader's account of one file."""
+
+from dataclasses import dataclass
+
+
+@dataclass
+class Tally:
+    records: int = 0
+    skipped: int = 0
+    unused: str | None = None  # why sound records were of no use
+    _first: tuple[int, str] | None = None
+
+    def skip(self, number: int, position: int, problem: str) -> None:
+        """Count skipped records. Of all problems, the one earliest in the file is kept."""
+        self.skipped += number
+        self._first = min(self._first or (position, problem), (position, problem))
+
+    @property
+    def problem(self) -> str | None:
+        return self._first[1] if self._first else None

@@ -1,0 +1,44 @@
+"""Reads a Zeek file: any number of logs one after another, each TSV with its header or JSON."""
+
+import numpy as np
+import polars as pl
+
+from vedette.events.store import Sink
+from vedette.readers.content import Content
+from vedette.readers.lines import Lines, blocks_of_lines
+from vedette.readers.tally import Tally
+from vedette.readers.zeek import jsonl, logs
+from vedette.readers.zeek.tsv import Header
+
+_HEADER_STARTS = list(b'#tT"')
+
+
+def read_zeek(name: str, content: Content, sink: Sink, chunk_bytes: int) -> Tally:
+    tally, header = Tally(), Header()
+
+    def convert(fields: pl.DataFrame, lines: Lines) -> None:
+        if len(lines):
+            located = fields.with_columns(
+                file=pl.lit(name), offset=lines.offsets, line=lines.numbers
+            )
+            logs.convert(located, sink, tally)
+
+    for lines in blocks_of_lines(content, 4 * chunk_bytes, tally):
+        is_json = lines.first_bytes == ord("{")
+        if is_json.any():
+            convert(*jsonl.parse(lines[is_json], tally))
+            lines = lines[~is_json]
+        # Each line belongs to the header before it. Rotated logs repeat theirs, so group by it.
+        runs: dict[Header, list[range]] = {}
+        start = 0
+        may_be_header = np.isin(lines.first_bytes, _HEADER_STARTS) | (not header.fields)
+        for index in np.flatnonzero(may_be_header).tolist():
+            if changed := header.after(lines.text(index)):
+                runs.setdefault(header, []).append(range(start, index))
+                header, start = changed, index + 1
+        runs.setdefault(header, []).append(range(start, len(lines)))
+        for own_header, ranges in runs.items():
+            rows = lines[np.concatenate([np.arange(each.start, each.stop) for each in ranges])]
+            if len(rows):
+                convert(*own_header.parse(rows, tally))
+    return tally

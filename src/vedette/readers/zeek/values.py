@@ -1,0 +1,55 @@
+"""Zeek's values, which arrive as text, as typed columns. What makes no sense becomes null."""
+
+import polars as pl
+
+from vedette.events.tables import LATEST_SECOND, TIME
+
+_OCTET = r"(?:25[0-5]|2[0-4][0-9]|1?[0-9]?[0-9])"
+_ADDRESS = rf"^(?:(?:{_OCTET}\.){{3}}{_OCTET}|[0-9a-f]{{0,4}}(?::[0-9a-f]{{0,4}}){{2,7}})$"
+_FIRST_MILLISECOND = 1e11  # as seconds this is in the year 5138; as milliseconds, in 1973
+_LARGEST_COUNT = 1 << 53
+_LONGEST_DURATION = 1e9
+
+
+def decimal(text: pl.Expr) -> pl.Expr:
+    return text.str.replace(",", ".", literal=True).cast(pl.Float64, strict=False)
+
+
+def time(text: pl.Series) -> pl.Series:
+    """Seconds or milliseconds since 1970, or ISO 8601. A time without a zone is in UTC."""
+    number = decimal(pl.lit(text))
+    micros = pl.when(number >= _FIRST_MILLISECOND).then(number * 1e3).otherwise(number * 1e6)
+    result = pl.select(micros.round().cast(pl.Int64, strict=False)).to_series()
+    if result.has_nulls():
+        iso = pl.lit(text).str.replace(" ", "T", literal=True)
+        spellings = (
+            iso.str.to_datetime(f"%Y-%m-%dT%H:%M:%S%.f{zone}", time_unit="us", strict=False)
+            for zone in ("%#z", "")
+        )
+        result = pl.select(pl.coalesce(result, *(t.dt.epoch("us") for t in spellings))).to_series()
+    is_sane = result.is_between(0, LATEST_SECOND * 10**6)
+    return pl.select(pl.when(is_sane).then(result * 1000).cast(TIME)).to_series()
+
+
+def address(text: pl.Expr) -> pl.Expr:
+    bare = text.str.to_lowercase().str.strip_prefix("::ffff:")
+    return pl.when(bare.str.contains(_ADDRESS)).then(bare)
+
+
+def count(text: pl.Expr, largest: int = _LARGEST_COUNT) -> pl.Expr:
+    number = text.cast(pl.Float64, strict=False)
+    return pl.when(number.is_between(0, largest)).then(number).cast(pl.Int64)
+
+
+def short(text: pl.Expr) -> pl.Expr:
+    return count(text, 0xFFFF)
+
+
+def duration(text: pl.Expr) -> pl.Expr:
+    seconds = decimal(text)
+    return pl.when(seconds.is_between(0, _LONGEST_DURATION)).then(seconds)
+
+
+def truth(text: pl.Expr) -> pl.Expr:
+    meanings = {"t": True, "true": True, "f": False, "false": False}
+    return text.str.to_lowercase().replace_strict(meanings, default=None, return_dtype=pl.Boolean)

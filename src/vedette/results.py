@@ -1,0 +1,100 @@
+"""What a scan reports: its inputs, and findings gathered into incidents."""
+
+import hashlib
+from datetime import datetime
+from enum import StrEnum
+from typing import Any
+
+from pydantic import BaseModel, ConfigDict
+
+
+class Severity(StrEnum):
+    """Medium and above asks for a person's time."""
+
+    INFO = "info"
+    LOW = "low"
+    MEDIUM = "medium"
+    HIGH = "high"
+    CRITICAL = "critical"
+
+    @property
+    def rank(self) -> int:
+        return list(Severity).index(self)
+
+    # As plain strings these would compare alphabetically.
+    def __lt__(self, other: str) -> bool:
+        return self.rank < Severity(other).rank
+
+    def __le__(self, other: str) -> bool:
+        return self.rank <= Severity(other).rank
+
+    def __gt__(self, other: str) -> bool:
+        return self.rank > Severity(other).rank
+
+    def __ge__(self, other: str) -> bool:
+        return self.rank >= Severity(other).rank
+
+
+class _Result(BaseModel):
+    model_config = ConfigDict(frozen=True, defer_build=True)
+
+
+class Input(_Result):
+    """One piece of evidence and what became of its records."""
+
+    path: str
+    format: str
+    records: int = 0
+    skipped: int = 0
+    problem: str | None = None  # the first reason for skipping anything, with its place
+
+
+class PassedOver(_Result):
+    """A file that was not read."""
+
+    path: str
+    reason: str
+
+
+class RecordPointer(_Result):
+    """Where a packet or log line starts, counted in the uncompressed bytes of its file."""
+
+    file: str
+    offset: int
+
+
+class Finding(_Result):
+    """One detector's judgement on one episode. `sources` acted; `targets` were acted on."""
+
+    id: str
+    kind: str
+    detector: str
+    severity: Severity
+    title: str
+    sources: list[str]
+    targets: list[str]
+    techniques: list[str]
+    tactic: str
+    start: datetime
+    end: datetime
+    reason: str
+    evidence: dict[str, Any]
+    records: list[RecordPointer]
+
+
+class Incident(_Result):
+    """Findings that tell one story, in order of time."""
+
+    id: str
+    title: str
+    severity: Severity
+    start: datetime
+    end: datetime
+    advice: str
+    host_names: dict[str, str]
+    findings: list[Finding]
+
+
+def stable_id(*parts: object) -> str:
+    """A short id that is the same wherever and whenever these parts are."""
+    return hashlib.sha256("\0".join(map(str, parts)).encode()).hexdigest()[:12]

@@ -1,0 +1,53 @@
+"""The settings that `vedette.toml` holds."""
+
+import tomllib
+from ipaddress import IPv4Network, IPv6Network, ip_network
+from pathlib import Path
+from typing import Annotated, Any, Self
+
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
+
+from vedette.errors import SettingsError
+
+Network = Annotated[
+    IPv4Network | IPv6Network, BeforeValidator(lambda text: ip_network(str(text), strict=False))
+]
+PRIVATE_NETWORKS = ("10.0.0.0/8", "172.16.0.0/12", "192.168.0.0/16", "fc00::/7", "fe80::/10")
+
+
+class Settings(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid")
+
+    home_networks: tuple[Network, ...] = tuple(map(ip_network, PRIVATE_NETWORKS))
+    disabled: tuple[str, ...] = ()
+    thresholds: dict[str, dict[str, Annotated[float, Field(gt=0, le=1e9)]]] = {}
+    max_flows: Annotated[int, Field(ge=16, le=1 << 26)] = 1 << 18
+    chunk_bytes: Annotated[int, Field(ge=1, le=1 << 28)] = 4 << 20
+    event_memory_bytes: Annotated[int, Field(ge=0)] = 192 << 20
+
+    @classmethod
+    def load(cls, path: str | Path) -> Self:
+        try:
+            values = tomllib.loads(Path(path).read_text(encoding="utf-8-sig"))
+        except OSError as error:
+            raise SettingsError(error.strerror or str(error), path) from error
+        except (ValueError, RecursionError) as error:
+            raise SettingsError(f"not valid TOML: {error}", path) from error
+        return cls._checked(values, path)
+
+    def changed(self, **changes: Any) -> Self:
+        """A copy with some settings replaced."""
+        return self._checked(dict(self) | changes, None)
+
+    @classmethod
+    def _checked(cls, values: dict[str, Any], path: object) -> Self:
+        try:
+            return cls.model_validate(values)
+        except ValidationError as error:
+            first = error.errors()[0]
+            name = ".".join(part for part in first["loc"] if isinstance(part, str))
+            if first["type"] == "extra_forbidden":
+                message = f"no setting is called {name}; there are {', '.join(cls.model_fields)}"
+            else:
+                message = f"{name}: {first['msg'].removeprefix('Value error, ')}"
+            raise SettingsError(message, path) from error
