@@ -1,4 +1,4 @@
-"""Numbers and lists, put the way a sentence needs them."""
+"""Numbers, lists and evidence, put the way a sentence needs them."""
 
 from collections.abc import Sequence
 
@@ -34,6 +34,11 @@ def listing(items: Sequence[object], most: int = 3, total: int | None = None) ->
     if (rest := (len(items) if total is None else total) - len(words)) > 0:
         words.append(f"{rest:,} more")
     return " and ".join(filter(None, [", ".join(words[:-1]), *words[-1:]]))
+
+
+def printable(text: str) -> str:
+    """Evidence may hold control codes; a terminal must show them, not obey them."""
+    return "".join(c if c.isprintable() else c.encode("unicode_escape").decode() for c in text)
 
 
 def one_or_count(items: Sequence[object], noun: str, total: int | None = None) -> str:

@@ -1,6 +1,7 @@
 """What a scan reports: its inputs, and findings gathered into incidents."""
 
 import hashlib
+from dataclasses import dataclass
 from datetime import datetime
 from enum import StrEnum
 from typing import Any
@@ -93,6 +94,20 @@ class Incident(_Result):
     advice: str
     host_names: dict[str, str]
     findings: list[Finding]
+
+
+@dataclass(frozen=True)
+class Report:
+    """What was read, and the incidents in it: the most severe first."""
+
+    inputs: list[Input]
+    passed_over: list[PassedOver]
+    notes: list[str]
+    incidents: list[Incident]
+
+    @property
+    def findings(self) -> list[Finding]:
+        return [finding for incident in self.incidents for finding in incident.findings]
 
 
 def stable_id(*parts: object) -> str:

@@ -46,8 +46,8 @@ class _Planned:
 class EvidenceReader:
     """One pass over some evidence.
 
-    With `digest_at`, each input is hashed whole and at those lengths. `taken_names` are never
-    given to an input.
+    With `digest_at`, each input is hashed whole and at those lengths. With `flows_only`, the sink
+    may be spared the other tables.
     """
 
     def __init__(
@@ -56,11 +56,12 @@ class EvidenceReader:
         settings: Settings,
         progress: Progress,
         digest_at: Collection[int] | None = None,
-        taken_names: Collection[str] = (),
+        flows_only: bool = False,
     ) -> None:
         self._sink, self._settings, self._progress = sink, settings, progress
         self._digest_at = digest_at
-        self._names = set(taken_names)
+        self._flows_only = flows_only
+        self._names: set[str] = set()
         self._reading = Reading()
         self._cleanup = ExitStack()
         self._captures: CaptureReader | None = None
@@ -85,7 +86,7 @@ class EvidenceReader:
         if self._captures is None:
             from vedette.readers.capture.reader import CaptureReader  # Numba is slow to import
 
-            reader = CaptureReader(self._sink, self._settings, self._progress)
+            reader = CaptureReader(self._sink, self._settings, self._progress, self._flows_only)
             self._captures = self._cleanup.enter_context(reader)
         return self._captures
 

@@ -48,10 +48,14 @@ class Meter:
     """Finished flows and protocol events go to `sink`, in large frames and in no set order."""
 
     def __init__(
-        self, sink: Sink, max_flows: int, on_stream: Callable[[StreamBytes], None] | None = None
+        self,
+        sink: Sink,
+        max_flows: int,
+        on_stream: Callable[[StreamBytes], None] | None = None,
+        flows_only: bool = False,
     ) -> None:
         self.ended_early = 0
-        self._sink, self._on_stream = sink, on_stream
+        self._sink, self._on_stream, self._flows_only = sink, on_stream, flows_only
         self._files: list[str] = []
         self._table = flows.new_flow_table(max_flows)
         self._streams = reassembly.new_streams()
@@ -69,12 +73,13 @@ class Meter:
 
     def feed(self, batch: Batch) -> None:
         data, packets = batch
-        self._arp.add(batch)
+        if not self._flows_only:
+            self._arp.add(batch)
         while len(packets):
-            packets = packets[meter_packets(data, packets, self._table, self._streams) :]
-            is_table_full = len(packets) and reassembly.has_room(self._streams)
+            metered = meter_packets(data, packets, self._table, self._streams)
+            packets = packets[metered:]
             self._parse(data)
-            if is_table_full:
+            if not metered:
                 self._make_room(int(packets[0]["time"]))
 
     def open_flows(self) -> pl.DataFrame:
@@ -149,6 +154,7 @@ class Meter:
 
     def _drain(self, ending: Numbers) -> None:
         """Messages name their flow by its row, so this must come before rows are used again."""
-        self._messages.add(self._out, self._table, self._files, ending)
+        if not self._flows_only:
+            self._messages.add(self._out, self._table, self._files, ending)
         self._out.counts[0] = 0, 0
         self._arp.flush()

@@ -20,9 +20,11 @@ _BUFFERS = 4
 class CaptureReader:
     """Captures that are read one after another count as one: flows run on across them."""
 
-    def __init__(self, sink: Sink, settings: Settings, progress: Progress) -> None:
+    def __init__(
+        self, sink: Sink, settings: Settings, progress: Progress, flows_only: bool
+    ) -> None:
         self._decoder = Decoder(settings.chunk_bytes, _BUFFERS)
-        self._meter = Meter(sink, settings.max_flows)
+        self._meter = Meter(sink, settings.max_flows, flows_only=flows_only)
         self._progress = progress
         self._worker = ThreadPoolExecutor(1, "meter")
         self._metering: deque[Future[None]] = deque()

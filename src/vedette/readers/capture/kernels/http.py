@@ -76,6 +76,7 @@ def read_http(
         is_sound, target = True, trimmed(target[: len(target) - 8])
     else:  # a request line that the capture cut, or longer than can be held
         is_sound = is_last and line_end == len(view) and u8(target, 0) == 47
+        target = target[: find(target, SPACE, 0)]
     if not is_sound:
         return NEED_MORE if line_end == len(view) and not is_last else NOT_MINE
     end = _head_end(view, line_end)

@@ -1,0 +1,3 @@
+from vedette.cli.app import main
+
+main()

@@ -1,0 +1,56 @@
+"""The SQLite file of a case, and the version of the case's format."""
+
+import sqlite3
+from pathlib import Path
+
+from vedette.errors import CaseError
+
+FILE_NAME = "case.sqlite"
+FORMAT_VERSION = 1
+_APPLICATION_ID = int.from_bytes(b"VDTT")
+_TABLES = (
+    """CREATE TABLE inputs (
+        path TEXT PRIMARY KEY, format TEXT NOT NULL, records INTEGER NOT NULL,
+        skipped INTEGER NOT NULL, problem TEXT, bytes INTEGER NOT NULL, sha256 TEXT NOT NULL)""",
+    "CREATE TABLE parts (event_table TEXT NOT NULL, name TEXT NOT NULL)",
+    """CREATE TABLE incidents (
+        id TEXT PRIMARY KEY, rank INTEGER NOT NULL, severity TEXT NOT NULL, title TEXT NOT NULL,
+        start TEXT NOT NULL, "end" TEXT NOT NULL, document TEXT NOT NULL)""",
+    """CREATE TABLE findings (
+        id TEXT PRIMARY KEY, incident TEXT NOT NULL REFERENCES incidents, detector TEXT NOT NULL,
+        kind TEXT NOT NULL, severity TEXT NOT NULL, document TEXT NOT NULL)""",
+)
+
+
+def connect(folder: Path, to_write: bool) -> sqlite3.Connection:
+    """A connection inside a transaction. One that writes excludes other writers until it ends."""
+    path = folder / FILE_NAME
+    if not path.exists():
+        if not to_write:
+            raise CaseError("there is no case here", folder)
+        if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
+            raise CaseError("it is in use for something else; name a new or empty folder", folder)
+        folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+    connection = sqlite3.connect(path, isolation_level=None, timeout=2)
+    try:
+        connection.execute("BEGIN IMMEDIATE" if to_write else "BEGIN")
+        _check_or_create(connection, folder, to_write)
+    except BaseException:
+        connection.close()
+        raise
+    return connection
+
+
+def _check_or_create(connection: sqlite3.Connection, folder: Path, to_write: bool) -> None:
+    application, version, tables = connection.execute(
+        "SELECT *, (SELECT count(*) FROM sqlite_schema) FROM pragma_application_id, pragma_user_version"
+    ).fetchone()
+    if to_write and not tables:
+        for statement in _TABLES:
+            connection.execute(statement)
+        connection.execute(f"PRAGMA application_id = {_APPLICATION_ID}")
+        connection.execute(f"PRAGMA user_version = {FORMAT_VERSION}")
+    elif application != _APPLICATION_ID:
+        raise CaseError("there is no case here", folder)
+    elif version > FORMAT_VERSION:
+        raise CaseError("this case was written by a later release of Vedette", folder)

@@ -1,0 +1,154 @@
+"""A case folder. A scan changes it in one transaction, so it is never seen half written.
+
+Only the Parquet parts that the database lists belong to the case.
+"""
+
+import json
+import re
+import sqlite3
+from collections.abc import Iterator, Mapping
+from contextlib import closing, contextmanager
+from pathlib import Path
+
+import polars as pl
+
+from vedette.case import database
+from vedette.errors import CaseError
+from vedette.events.store import Events, EventStore, scan_parts
+from vedette.events.tables import Table
+from vedette.readers.digests import Digests
+from vedette.results import Incident, Input
+
+_PART_NAME = re.compile(r"[0-9a-f]{32}\.parquet")
+
+
+@contextmanager
+def opened(folder: Path, to_write: bool = False) -> Iterator["Case"]:
+    """What was written is kept if the block succeeds, and undone if it does not."""
+    try:
+        with closing(database.connect(folder, to_write)) as connection:
+            case = Case(folder, connection)
+            before = case.parts()
+            try:
+                yield case
+                # Listed while the lock is held, so that the next scan's parts are never among them.
+                unused = case.parts_other_than(case.parts()) if to_write else []
+                connection.execute("COMMIT")
+            except BaseException:
+                unused = case.parts_other_than(before) if to_write else []
+                raise
+            finally:
+                for path in unused:
+                    path.unlink()
+    except sqlite3.Error as error:
+        is_busy = error.sqlite_errorname == "SQLITE_BUSY"
+        raise CaseError("another scan is using it" if is_busy else str(error), folder) from error
+    except OSError as error:
+        raise CaseError(error.strerror or str(error), folder) from error
+
+
+class Case:
+    def __init__(self, folder: Path, connection: sqlite3.Connection) -> None:
+        self.events_folder = folder / "events"
+        self._connection = connection
+
+    def inputs(self) -> list[Input]:
+        names = list(Input.model_fields)
+        rows = self._connection.execute(f"SELECT {', '.join(names)} FROM inputs ORDER BY rowid")
+        return [Input(**dict(zip(names, row, strict=True))) for row in rows]
+
+    def input_sizes(self) -> list[int]:
+        return [size for (size,) in self._connection.execute("SELECT bytes FROM inputs")]
+
+    def incidents(self) -> list[Incident]:
+        findings: dict[str, list[object]] = {}
+        query = "SELECT incident, document FROM findings ORDER BY rowid"
+        for incident, document in self._connection.execute(query):
+            findings.setdefault(incident, []).append(json.loads(document))
+        rows = self._connection.execute("SELECT id, document FROM incidents ORDER BY rank")
+        return [Incident(**json.loads(document), findings=findings[id]) for id, document in rows]
+
+    def parts(self) -> dict[Table, list[Path]]:
+        parts: dict[Table, list[Path]] = {table: [] for table in Table}
+        for table, name in self._connection.execute("SELECT event_table, name FROM parts"):
+            path = self.events_folder / table / name
+            if table not in parts or not _PART_NAME.fullmatch(name) or not path.is_file():
+                raise CaseError("this part of the case is missing", path)
+            parts[table].append(path)
+        return parts
+
+    def events(self) -> Events:
+        return {table: scan_parts(table, paths) for table, paths in self.parts().items()}
+
+    def add(self, store: EventStore, inputs: list[Input], digests: Mapping[str, Digests]) -> None:
+        """Take in a scan's events. A file that is already here, or has grown since, counts once.
+
+        Other content under the name of a new input, as after log rotation, is kept and renamed.
+        """
+        store.flush()
+        beginnings = {digest for each in inputs for digest in digests[each.path].beginnings}
+        stored = dict(self._connection.execute("SELECT path, sha256 FROM inputs"))
+        renamed = {
+            path: None if sha256 in beginnings else f"{path} (earlier, {sha256[:8]})"
+            for path, sha256 in stored.items()
+            if sha256 in beginnings or path in digests
+        }
+        file = pl.col("file")
+        for table, paths in self.parts().items():
+            for path in paths:
+                rows = scan_parts(table, [path])
+                files = rows.select(file.unique()).collect()["file"].to_list()
+                if renamed.keys().isdisjoint(files):
+                    store.parts[table].append(path)
+                elif any(renamed.get(name, name) for name in files):
+                    store.write_part(
+                        table, rows.with_columns(file.replace(renamed)).drop_nulls("file")
+                    )
+        run = self._connection.executemany
+        run("DELETE FROM inputs WHERE path = ?", [(old,) for old in renamed if not renamed[old]])
+        run("UPDATE inputs SET path = ? WHERE path = ?", [pair[::-1] for pair in renamed.items()])
+        run(
+            "INSERT INTO inputs VALUES (?, ?, ?, ?, ?, ?, ?)",
+            [
+                (*each.model_dump().values(), digests[each.path].size, digests[each.path].whole)
+                for each in inputs
+            ],
+        )
+        self._connection.execute("DELETE FROM parts")
+        parts = [(table, path.name) for table, paths in store.parts.items() for path in paths]
+        run("INSERT INTO parts VALUES (?, ?)", parts)
+
+    def record(self, incidents: list[Incident]) -> list[Incident]:
+        """Replace the incidents. One that shares a finding with older ones keeps the oldest's id."""
+        run = self._connection.execute
+        query = "SELECT f.id, i.start, i.id FROM findings f JOIN incidents i ON i.id = f.incident"
+        former = {finding: (start, incident) for finding, start, incident in run(query)}
+        run("DELETE FROM findings")
+        run("DELETE FROM incidents")
+        recorded: dict[str, Incident] = {}
+        fresh_ids = {incident.id for incident in incidents}
+        for rank, incident in enumerate(incidents):
+            older = sorted(former[each.id] for each in incident.findings if each.id in former)
+            free = (id for _, id in older if id == incident.id or id not in fresh_ids)
+            id = next((id for id in free if id not in recorded), incident.id)
+            recorded[id] = incident = incident.model_copy(update={"id": id})
+            document = incident.model_dump_json(exclude={"findings"})
+            times = incident.start.isoformat(), incident.end.isoformat()
+            run(
+                "INSERT INTO incidents VALUES (?, ?, ?, ?, ?, ?, ?)",
+                (id, rank, incident.severity, incident.title, *times, document),
+            )
+            for each in incident.findings:
+                run(
+                    "INSERT INTO findings VALUES (?, ?, ?, ?, ?, ?)",
+                    (each.id, id, each.detector, each.kind, each.severity, each.model_dump_json()),
+                )
+        return list(recorded.values())
+
+    def parts_other_than(self, parts: dict[Table, list[Path]]) -> list[Path]:
+        return [
+            path
+            for table in Table
+            for path in set((self.events_folder / table).glob("*.parquet")) - set(parts[table])
+            if _PART_NAME.fullmatch(path.name)
+        ]

@@ -1,0 +1,210 @@
+"""The `vedette` command."""
+
+import sys
+from datetime import datetime
+from enum import StrEnum
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+from rich.console import Console
+from rich.text import Text
+
+import vedette
+from vedette.cli.progress_bars import ProgressBars
+from vedette.errors import VedetteError
+from vedette.phrases import count, printable
+from vedette.results import Report, Severity
+
+if TYPE_CHECKING:
+    from vedette.settings import Settings
+
+FAIL_ON_REACHED, ERROR = 1, 2
+_SETTINGS_FILE = Path("vedette.toml")
+
+app = typer.Typer(
+    help="Turn captures and logs into a few ranked, explained incidents.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+_errors = Console(stderr=True, highlight=False)
+
+
+class Format(StrEnum):
+    TEXT = "text"
+    JSON = "json"
+
+
+def _time(text: str) -> datetime:
+    try:
+        return datetime.fromisoformat(text)
+    except ValueError:
+        raise typer.BadParameter(f"{text!r} is not like 2024-05-01 or 2024-05-01T10:30") from None
+
+
+Evidence = Annotated[
+    list[str],
+    typer.Argument(
+        metavar="PATH...",
+        help="Captures and Zeek logs: files, folders, zip or tar archives, or - for standard input.",
+        show_default=False,
+    ),
+]
+Config = Annotated[
+    Path | None,
+    typer.Option(metavar="FILE", help="Settings. The default is ./vedette.toml, if there is one."),
+]
+FormatOption = Annotated[Format, typer.Option("--format", help="For a person or for a program.")]
+ShowAll = Annotated[
+    bool, typer.Option("--all", help="List every incident and finding, the low ones too.")
+]
+
+
+def _print_version(is_asked: bool) -> None:
+    if is_asked:
+        print(f"vedette {vedette.__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, help="Print the version.")
+    ] = False,
+) -> None:
+    pass
+
+
+@app.command()
+def scan(
+    paths: Evidence,
+    format: FormatOption = Format.TEXT,
+    show_all: ShowAll = False,
+    case: Annotated[
+        Path | None,
+        typer.Option(
+            metavar="DIR", help="Keep events and incidents here, adding to earlier scans."
+        ),
+    ] = None,
+    fail_on: Annotated[
+        Severity | None,
+        typer.Option(case_sensitive=False, help="Exit with 1 if an incident is this severe."),
+    ] = None,
+    home_net: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="CIDR", help="Your own network; repeatable. The default is the private ones."
+        ),
+    ] = None,
+    since: Annotated[
+        datetime | None,
+        typer.Option(parser=_time, metavar="TIME", help="Only events from then: ISO 8601, in UTC."),
+    ] = None,
+    until: Annotated[
+        datetime | None, typer.Option(parser=_time, metavar="TIME", help="Only events up to then.")
+    ] = None,
+    host: Annotated[
+        list[str] | None,
+        typer.Option(metavar="ADDRESS", help="Only incidents that name this host; repeatable."),
+    ] = None,
+    disable: Annotated[
+        list[str] | None, typer.Option(metavar="DETECTOR", help="Leave one out; repeatable.")
+    ] = None,
+    config: Config = None,
+) -> None:
+    """Find and explain the incidents in some evidence."""
+    settings = _settings(config)
+    settings = settings.changed(
+        home_networks=home_net or settings.home_networks,
+        disabled=(*settings.disabled, *(disable or ())),
+    )
+    with ProgressBars(_errors) as progress:
+        result = vedette.scan(
+            paths,
+            settings=settings,
+            case=case,
+            since=since,
+            until=until,
+            hosts=host or (),
+            progress=progress,
+        )
+    _show(result, format, show_all)
+    if fail_on and any(incident.severity >= fail_on for incident in result.incidents):
+        raise typer.Exit(FAIL_ON_REACHED)
+
+
+@app.command()
+def flows(
+    paths: Evidence,
+    output: Annotated[
+        Path, typer.Option("-o", "--output", metavar="FILE", help="A .parquet or .csv file.")
+    ],
+    config: Config = None,
+) -> None:
+    """Write the table of two-way flows, with their statistics."""
+    from vedette.outputs.terminal import what_was_read
+
+    with ProgressBars(_errors) as progress:
+        written, report = vedette.write_flows(
+            paths, output, settings=_settings(config), progress=progress
+        )
+    _warn(report)
+    _say(f"{what_was_read(report)} Wrote {count(written, 'flow')} to {output}.")
+
+
+@app.command()
+def demo(
+    folder: Annotated[
+        Path, typer.Option("-o", "--output", metavar="DIR", help="Where the evidence is written.")
+    ] = Path("vedette-demo"),
+    format: FormatOption = Format.TEXT,
+    show_all: ShowAll = False,
+) -> None:
+    """Write a synthetic break-in amid ordinary traffic to files, and scan it. Nothing is sent."""
+    from vedette.demo.scenario import write_scenario
+
+    paths = write_scenario(folder)
+    _say(f"Wrote synthetic evidence to {folder}. Scanning it, as `vedette scan {folder}` does.\n")
+    with ProgressBars(_errors) as progress:
+        result = vedette.scan(paths, progress=progress)
+    _show(result, format, show_all)
+
+
+def _settings(config: Path | None) -> "Settings":
+    if config is None and _SETTINGS_FILE.is_file():
+        config = _SETTINGS_FILE
+        _say(f"Using the settings in ./{config}.", "dim")
+    return vedette.Settings.load(config) if config else vedette.Settings()
+
+
+def _show(report: Report, format: Format, show_all: bool) -> None:
+    from vedette.outputs.json_document import to_json
+    from vedette.outputs.terminal import show_report
+
+    if format == Format.JSON:
+        print(to_json(report))
+    else:
+        show_report(report, Console(highlight=False), show_all)
+    _warn(report, show_all)
+
+
+def _warn(report: Report, show_all: bool = False) -> None:
+    from vedette.outputs.terminal import warnings
+
+    for line in warnings(report, show_all):
+        _say(f"Warning: {line}", "yellow")
+
+
+def _say(message: str, style: str = "") -> None:
+    text = printable(message.removesuffix("\n")) + "\n" * message.endswith("\n")
+    _errors.print(Text(text, style), soft_wrap=True)
+
+
+def main() -> None:
+    try:
+        app(prog_name="vedette")
+    except VedetteError as error:
+        _say(f"Error: {error}", "red")
+        sys.exit(ERROR)

@@ -1,0 +1,1 @@
+"""Event tables to findings, one short module a detector. `catalogue` lists them."""

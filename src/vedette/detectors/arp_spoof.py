@@ -1,0 +1,150 @@
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import polars as pl
+
+from vedette.detectors.detector import CREDENTIAL_ACCESS, Context, Detector, threshold
+from vedette.detectors.episodes import commonest, in_episodes, measured, peak, where
+from vedette.events.store import Events
+from vedette.events.tables import Table
+from vedette.phrases import count, listing
+from vedette.results import Finding, Severity
+
+_CLAIM = ["src_mac", "vlan", "src"]
+_ANSWER_WITHIN = "5s"
+_RIVAL_WITHIN = "5m"
+
+
+@dataclass(frozen=True)
+class ArpSpoof(Detector):
+    """A machine claims an address in ARP messages that nobody asked for, and it shows the lie.
+
+    The lie shows when the machine also asks who has that address, tells two hosts that it is the
+    other, or keeps the claim up against another machine's. Handing an address over is no lie.
+    """
+
+    id = "arp-spoof"
+    kind = "arp-spoof"
+    tactic = CREDENTIAL_ACCESS
+    techniques = ("T1557.002",)
+    tables = (Table.ARP,)
+    key = ("src_mac", "vlan")
+    quiet_seconds = 1800
+    harmless = (
+        "Parental-control boxes and captive portals that work by ARP; adapter load balancing."
+    )
+    advice = "Find the switch port of the hardware address. Treat what the victims sent as read."
+
+    contested: float = threshold(
+        3,
+        "unasked claims against a rival",
+        "DHCP and failover move an address once, not to and fro.",
+    )
+    insistent: float = threshold(
+        10,
+        "unasked replies to a host in a minute",
+        "A cache entry lasts far longer than 6 seconds.",
+    )
+
+    def detect(self, events: Events, context: Context) -> Iterator[Finding]:
+        arp = events[Table.ARP].filter(pl.col("src") != "0.0.0.0")
+        arp = arp.with_columns(pl.col("vlan").fill_null(0)).collect().sort("time")
+        claims = _unasked_claims(arp)
+        if claims.is_empty():
+            return
+        is_aimed = pl.col("is_aimed")
+        crossed = claims.filter(is_aimed).select("src_mac", "vlan", src="dst", dst="src").unique()
+        claims = _with_rivals(claims, arp).join(
+            crossed.with_columns(is_crossed=True), on=[*_CLAIM, "dst"], how="left"
+        )
+        # Announcing one's own address also takes the form of asking for it.
+        questions = arp.filter(~pl.col("is_reply"), pl.col("src") != pl.col("dst"))
+        claims = _beside(claims, questions.select("time", "src_mac", "vlan", src="dst"), "asked_at")
+
+        is_contested = pl.col("rival").is_not_null()
+        gives_itself_away = is_aimed & (pl.col("is_crossed") | pl.col("asked_at").is_not_null())
+        to_one_host = where(
+            in_episodes(claims, [*_CLAIM, "dst"], self.quiet_seconds),
+            gives_itself_away.any()
+            | (is_contested.sum() >= self.contested)
+            | (peak(is_aimed.cast(pl.Int64), 60) >= self.insistent),
+        )
+        for episode in measured(
+            in_episodes(to_one_host, self.key, self.quiet_seconds),
+            self.key,
+            mac=pl.col("src_mac").first(),
+            claims=pl.len(),
+            victims=commonest(pl.col("dst").filter(is_aimed)),
+            rivals=commonest(pl.col("rival")),
+            is_between_hosts=pl.col("is_crossed").any(),
+            asks_for_it_too=pl.col("asked_at").is_not_null().any(),
+        ):
+            mac, claimed = episode["mac"], listing(episode.sources, 3, episode.source_count)
+            told = listing(episode["victims"]) or "the whole network"
+            times = count(episode["claims"], "time")
+            reason = f"Told {told} unasked that it is {claimed}, {times} in {episode.length}."
+            if episode["is_between_hosts"]:
+                reason += " It told each that it is the other, which puts it between them."
+            elif episode["rivals"]:
+                reason += f" {listing(episode['rivals'])} claimed the same before and after."
+            elif episode["asks_for_it_too"]:
+                reason += " It also asked who has that address, so it is not the owner."
+            yield self.finding(
+                episode,
+                f"{mac} posed as {claimed}",
+                reason,
+                Severity.HIGH if episode["is_between_hosts"] else Severity.MEDIUM,
+                sources=[mac],
+                targets=list(dict.fromkeys(episode.sources + episode["victims"])),
+            )
+
+
+def _unasked_claims(arp: pl.DataFrame) -> pl.DataFrame:
+    """Replies without a request, and announcements."""
+    requests = arp.filter(~pl.col("is_reply")).select("time", "vlan", src="dst", dst="src")
+    replies = _beside(
+        arp.filter("is_reply", pl.col("src") != pl.col("dst")), requests, "asked", _ANSWER_WITHIN
+    )
+    announcements = arp.filter(pl.col("src") == pl.col("dst"))
+    claims = pl.concat([replies.filter(pl.col("asked").is_null()).drop("asked"), announcements])
+    is_aimed = (
+        ~pl.col("is_broadcast") & (pl.col("dst") != pl.col("src")) & (pl.col("dst") != "0.0.0.0")
+    )
+    return claims.with_columns(is_aimed=is_aimed).sort("time")
+
+
+def _beside(
+    rows: pl.DataFrame, others: pl.DataFrame, name: str, within: str = _RIVAL_WITHIN
+) -> pl.DataFrame:
+    """Add when the nearest of `others` came that agrees with a row in its other columns."""
+    return rows.sort("time").join_asof(
+        others.with_columns(pl.col("time").alias(name)),
+        on="time",
+        by=others.drop("time").columns,
+        strategy="nearest",
+        tolerance=within,
+        check_sortedness=False,
+    )
+
+
+def _with_rivals(claims: pl.DataFrame, arp: pl.DataFrame) -> pl.DataFrame:
+    """Name the machine that used the address first and went on using it after a claim."""
+    mac, address = pl.col("src_mac"), ["vlan", "src"]
+    uses = arp.sort(*address, "time", "src_mac").with_columns(
+        turn=pl.struct(*address, mac).rle_id()
+    )
+    turns = uses.group_by("turn", maintain_order=True).agg(
+        pl.col(*_CLAIM).first(), start=pl.col("time").min(), last=pl.col("time").max()
+    )
+    before, after = (pl.struct(*_CLAIM).shift(step) for step in (1, -1))
+    comes_back = (before == after) & (
+        pl.col("start").shift(-1) - pl.col("last") <= pl.duration(minutes=5)
+    )
+    is_same_address = pl.struct(address).shift(1) == pl.struct(address)
+    is_newcomer = mac != mac.first().over(address)
+    rivals = turns.select(
+        *_CLAIM,
+        time="start",
+        rival=pl.when(comes_back & is_same_address & is_newcomer).then(mac.shift(1)),
+    )
+    return claims.join_asof(rivals.sort("time"), on="time", by=_CLAIM, check_sortedness=False)

@@ -1,0 +1,57 @@
+"""All detectors, and running them as the settings say."""
+
+from dataclasses import fields
+
+from vedette.detectors.arp_spoof import ArpSpoof
+from vedette.detectors.arp_sweep import ArpSweep
+from vedette.detectors.detector import Context, Detector
+from vedette.detectors.flow_model import FlowModel
+from vedette.detectors.host_sweep import HostSweep
+from vedette.detectors.icmp_flood import IcmpFlood
+from vedette.detectors.password_guessing import PasswordGuessing
+from vedette.detectors.port_scan import PortScan
+from vedette.detectors.reflection import Reflection
+from vedette.detectors.repeated_logins import RepeatedLogins
+from vedette.detectors.slow_http import SlowHttp
+from vedette.detectors.syn_flood import SynFlood
+from vedette.detectors.udp_flood import UdpFlood
+from vedette.errors import SettingsError
+from vedette.events.store import Events
+from vedette.progress import Progress
+from vedette.results import Finding
+from vedette.settings import Settings
+
+DETECTORS: dict[str, type[Detector]] = {
+    detector.id: detector
+    for detector in (
+        *(PortScan, HostSweep, ArpSweep),
+        *(SynFlood, UdpFlood, IcmpFlood, Reflection, SlowHttp),
+        *(PasswordGuessing, RepeatedLogins, ArpSpoof, FlowModel),
+    )
+}
+
+
+def configured(settings: Settings) -> list[Detector]:
+    for name in (*settings.disabled, *settings.thresholds):
+        if name not in DETECTORS:
+            raise SettingsError(f"no detector is called {name}; there are {', '.join(DETECTORS)}")
+    for name, values in settings.thresholds.items():
+        known = [field.name for field in fields(DETECTORS[name])]
+        if unknown := sorted(set(values) - set(known)):
+            raise SettingsError(f"{name} has no threshold {unknown[0]}; it has {', '.join(known)}")
+    return [
+        detector(**settings.thresholds.get(name, {}))
+        for name, detector in DETECTORS.items()
+        if name not in settings.disabled
+    ]
+
+
+def run(
+    detectors: list[Detector], events: Events, context: Context, progress: Progress
+) -> list[Finding]:
+    progress.stage("Detecting", len(detectors))
+    findings: list[Finding] = []
+    for detector in detectors:
+        findings += detector.detect({table: events[table] for table in detector.tables}, context)
+        progress.advance(1)
+    return findings

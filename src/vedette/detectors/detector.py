@@ -1,0 +1,78 @@
+"""What a detector declares, and what it may look at."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field
+from ipaddress import IPv4Network, IPv6Network
+from typing import Any, ClassVar
+
+from vedette.detectors.episodes import Episode
+from vedette.events.addresses import in_networks
+from vedette.events.store import Events
+from vedette.events.tables import Table
+from vedette.learning.model import Model
+from vedette.results import Finding, Severity, stable_id
+
+RECONNAISSANCE, DISCOVERY = "Reconnaissance", "Discovery"
+CREDENTIAL_ACCESS, IMPACT = "Credential Access", "Impact"
+
+
+@dataclass(frozen=True)
+class Context:
+    """What a detector may know beyond its events."""
+
+    home_networks: Sequence[IPv4Network | IPv6Network]
+    flow_model: Callable[[], Model]  # loaded when first needed
+
+    def is_home(self, address: str) -> bool:
+        return in_networks(address, self.home_networks)
+
+
+def threshold(default: float, unit: str, reason: str) -> Any:
+    """A detector's field that `vedette.toml` can set."""
+    return field(default=default, metadata={"unit": unit, "reason": reason})
+
+
+@dataclass(frozen=True)
+class Detector:
+    """A pure function from events to findings. Its docstring opens its entry in the reference."""
+
+    id: ClassVar[str]
+    kind: ClassVar[str]
+    tactic: ClassVar[str]
+    techniques: ClassVar[tuple[str, ...]]
+    tables: ClassVar[tuple[Table, ...]]
+    key: ClassVar[tuple[str, ...]]  # events with different values here never share a finding
+    quiet_seconds: ClassVar[int]  # the silence that ends an episode
+    harmless: ClassVar[str]
+    advice: ClassVar[str]
+
+    def detect(self, events: Events, context: Context) -> Iterator[Finding]:
+        raise NotImplementedError
+
+    def finding(
+        self,
+        episode: Episode,
+        title: str,
+        reason: str,
+        severity: Severity = Severity.MEDIUM,
+        **overrides: Any,
+    ) -> Finding:
+        """The episode's measures become the evidence."""
+        fields = {
+            "id": stable_id(self.id, *episode.key, episode.start.isoformat()),
+            "detector": self.id,
+            "kind": self.kind,
+            "tactic": self.tactic,
+            "techniques": list(self.techniques),
+            "severity": severity,
+            "title": title,
+            "reason": reason,
+            "start": episode.start,
+            "end": episode.end,
+            "sources": episode.sources,
+            "targets": episode.targets,
+            "records": episode.records,
+            "evidence": episode.measures
+            | {"source_count": episode.source_count, "target_count": episode.target_count},
+        }
+        return Finding.model_validate(fields | overrides)

@@ -1,0 +1,97 @@
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import polars as pl
+
+from vedette.detectors.detector import DISCOVERY, Context, Detector, threshold
+from vedette.detectors.episodes import commonest, in_episodes, measured, of_busy, where
+from vedette.detectors.probes import attempts, by_vantage, is_service
+from vedette.events.addresses import subnet
+from vedette.events.store import Events
+from vedette.events.tables import Table
+from vedette.phrases import count, listing
+from vedette.results import Finding
+
+_SERVICE = ["src", "protocol", "port"]
+
+
+@dataclass(frozen=True)
+class HostSweep(Detector):
+    """One source pings many addresses, or tries one port on them, and many are not there.
+
+    Addresses that DNS gave out were not guessed, so they do not count.
+    """
+
+    id = "host-sweep"
+    kind = "scan"
+    tactic = DISCOVERY
+    techniques = ("T1018", "T1595.001")
+    tables = (Table.FLOW, Table.DNS)
+    key = ("src",)
+    quiet_seconds = 7200
+    harmless = "Inventory tools, and printer or camera set-up programs that search the subnet."
+    advice = "Find the program on the source that did this; worms spread in this way."
+
+    neighbours: float = threshold(
+        15, "addresses in one subnet", "A service's pool of servers in one subnet is rarely larger."
+    )
+    neighbours_missing: float = threshold(
+        0.33, "share that did not answer", "A monitor knows its hosts; a scanner guesses."
+    )
+    strangers: float = threshold(
+        100, "addresses anywhere", "More than the built-in list of servers of any ordinary program."
+    )
+    strangers_missing: float = threshold(
+        0.8, "share that did not answer", "Even in peer-to-peer, more than a fifth of peers answer."
+    )
+
+    def detect(self, events: Events, context: Context) -> Iterator[Finding]:
+        dst, port, is_answered = pl.col("dst"), pl.col("port"), pl.col("is_answered")
+        least = min(self.neighbours, self.strangers)
+        tried = attempts(events)
+        busy = of_busy(tried.filter("is_probe"), _SERVICE, pl.len() >= least)
+        services = (
+            busy.group_by(_SERVICE).agg(hosts=dst.n_unique()).filter(pl.col("hosts") >= least)
+        )
+        if services.is_empty():
+            return
+        looked_up = events[Table.DNS].select(dst=pl.col("answers").explode()).unique()
+        rows = (
+            tried.join(services.lazy(), on=_SERVICE, how="semi", nulls_equal=True)
+            .join(looked_up, on="dst", how="anti")
+            .with_columns(subnet=subnet(dst))
+            .collect()
+        )
+
+        probed = dst.filter("is_probe").n_unique()
+        missing = 1 - dst.filter(is_answered).n_unique() / dst.n_unique()
+        # Games and calls ping whole racks of relays, on high UDP ports and with a payload.
+        is_pointed = pl.col("is_plain") | is_service(port)
+        nearby = where(
+            in_episodes(rows, [*_SERVICE, "subnet"], self.quiet_seconds),
+            (dst.filter("is_probe", is_pointed).n_unique() >= self.neighbours)
+            & (missing >= self.neighbours_missing),
+        )
+        anywhere = where(
+            in_episodes(rows, _SERVICE, self.quiet_seconds),
+            (probed >= self.strangers * pl.when(is_pointed.any()).then(1).otherwise(10))
+            & (missing >= self.strangers_missing),
+        )
+        sweeps = pl.concat([nearby, anywhere]).filter("is_probe").drop("episode").unique()
+
+        for episode in measured(
+            in_episodes(sweeps, self.key, self.quiet_seconds),
+            self.key,
+            probes=pl.len(),
+            answered=dst.filter(is_answered).n_unique(),
+            service_count=pl.struct("protocol", port).n_unique(),
+            services=commonest(pl.format("{}/{}", port, "protocol").fill_null("ping")),
+        ):
+            hosts = count(episode.target_count, "address", "addresses")
+            probes = listing(episode["services"], 4, episode["service_count"])
+            yield self.finding(
+                episode,
+                f"{episode.who} swept {hosts}",
+                f"Tried {probes} on {hosts} in {episode.length}; {episode['answered']:,} answered.",
+                **by_vantage(episode, context, *self.techniques),
+            )

@@ -1,0 +1,89 @@
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import polars as pl
+
+from vedette.detectors import floods
+from vedette.detectors.detector import IMPACT, Context, Detector, threshold
+from vedette.detectors.episodes import measured, of_busy, where
+from vedette.detectors.probes import MOST_RETRIES
+from vedette.events.store import Events
+from vedette.events.tables import Table
+from vedette.results import Finding
+
+# Syslog, traps, flow export, metrics and tunnels are never answered on the same ports.
+_ONE_WAY_PORTS = (162, 514, 2055, 4739, 4789, 6081, 6343, 8125, 8472, 9995, 9996, 12201, 25826)
+_SMALL_PACKET = 200
+
+
+@dataclass(frozen=True)
+class UdpFlood(Detector):
+    """A host gets a storm of datagrams that it does not answer, in UDP or a rarer protocol."""
+
+    id = "udp-flood"
+    kind = "flood"
+    tactic = IMPACT
+    techniques = ("T1498.001",)
+    tables = (Table.FLOW,)
+    key = ("dst",)
+    quiet_seconds = 300
+    harmless = "A bandwidth test, or a busy server of which only the inbound side was captured."
+    advice = "Check the link's load, and have the traffic dropped upstream. Sources may be forged."
+
+    flows: float = threshold(
+        100, "new flows a second, over 10 s", "Streams and calls are few flows that last."
+    )
+    per_port: float = threshold(
+        20, "flows for each port or sources in all", "A scan tries each port once or twice."
+    )
+    small_packets: float = threshold(
+        5000, "small packets a second", "The audio of a hundred calls, all sent to one host."
+    )
+    packets: float = threshold(
+        25_000, "packets of any size a second", "Ten streams of 4K video, all sent to one host."
+    )
+
+    def detect(self, events: Events, context: Context) -> Iterator[Finding]:
+        packets, protocol, port = pl.col("packets"), pl.col("protocol"), pl.col("dst_port")
+        sent = floods.as_sent(events, ~protocol.is_in(["tcp", "icmp"]) & floods.is_one_way())
+        sent = sent.filter(~port.is_in(_ONE_WAY_PORTS))
+        least = min(self.flows, self.small_packets, self.packets)
+        could_be = (pl.len() >= self.flows * floods.WINDOW_SECONDS) | (
+            packets.sum() >= min(self.small_packets, self.packets) * floods.WINDOW_SECONDS
+        )
+        rows = floods.storms(
+            of_busy(sent, self.key, could_be), self.key, self.quiet_seconds, packets, least
+        )
+        is_no_scan = (
+            (pl.len() >= self.per_port * port.n_unique())
+            | (pl.col("src").n_unique() >= self.per_port)
+            | (pl.col("bytes").sum() > _SMALL_PACKET * packets.sum())
+        )
+        is_small = pl.col("bytes") <= _SMALL_PACKET * packets
+        streamed = packets * (packets > MOST_RETRIES)
+        storms = where(
+            rows,
+            ((floods.flow_rate() >= self.flows) & is_no_scan)
+            | (floods.rate(streamed * is_small) >= self.small_packets)
+            | (floods.rate(streamed) >= self.packets),
+        )
+        storms = where(
+            storms,
+            pl.col("src").filter(floods.is_reflected()).n_unique()
+            < pl.max_horizontal(self.per_port, pl.col("src").n_unique() / 2),
+        )  # otherwise it is reflection
+        for episode in measured(
+            storms,
+            self.key,
+            **floods.volume(),
+            **floods.ports("dst_port"),
+            is_udp=(protocol == "udp").mean() >= 0.5,
+        ):
+            name = "UDP" if episode["is_udp"] else "IP"
+            detail = f" to {floods.ports_of(episode)}" if episode["is_udp"] else ""
+            yield self.finding(
+                episode,
+                f"{name} flood against {episode.whom}",
+                floods.volume_of(episode, f"unanswered {name} packets", detail),
+                floods.severity_of(episode),
+            )

@@ -1,0 +1,1 @@
+"""Findings to incidents: corroborating, linking and ranking."""

@@ -1,0 +1,41 @@
+"""The flow table as a file."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import polars as pl
+
+from vedette.atomic import replacing
+from vedette.errors import OutputError
+
+
+def _to_parquet(flows: pl.LazyFrame, path: Path) -> None:
+    flows.sink_parquet(path, compression_level=1)
+
+
+def _to_csv(flows: pl.LazyFrame, path: Path) -> None:
+    # A log can hold any text, and a spreadsheet would run what starts like a formula.
+    as_text = pl.col(pl.String).str.replace(r"^([=+\-@\t\r])", "'${1}")
+    flows.with_columns(as_text).sink_csv(path, datetime_format="%Y-%m-%dT%H:%M:%S%.fZ")
+
+
+_WRITERS = {".parquet": _to_parquet, ".csv": _to_csv}
+
+
+@contextmanager
+def writing(path: Path) -> Iterator[Callable[[pl.LazyFrame], int]]:
+    """Refuses a bad path before any evidence is read. The writer returns its count of rows."""
+    writer = _WRITERS.get(path.suffix.lower())
+    if writer is None:
+        raise OutputError(f"the name must end in {' or '.join(_WRITERS)}", path)
+    with replacing(path) as draft:
+
+        def write(flows: pl.LazyFrame) -> int:
+            try:
+                writer(flows, draft)
+            except pl.exceptions.ComputeError as error:  # how Polars reports a full disk
+                raise OutputError(f"cannot be written: {error}", path) from error
+            return int(flows.select(pl.len()).collect().item())
+
+        yield write

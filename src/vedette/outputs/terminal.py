@@ -1,0 +1,135 @@
+"""A report for a person: the verdict first, then each incident as a short story."""
+
+import re
+from collections import Counter
+from collections.abc import Iterator
+from datetime import datetime
+
+from rich.console import Console, RenderableType
+from rich.table import Table
+from rich.text import Text
+
+from vedette.detectors.flow_model import FlowModel
+from vedette.phrases import count, listing, printable, span
+from vedette.readers.formats import CAPTURES
+from vedette.results import Finding, Incident, Report, Severity
+
+_MOST_INCIDENTS, _MOST_FINDINGS, _MOST_WARNINGS = 20, 6, 5
+_MOST_WIDTH = 110
+_BADGES = {
+    Severity.CRITICAL: "bold white on red",
+    Severity.HIGH: "bold red",
+    Severity.MEDIUM: "bold yellow",
+    Severity.LOW: "cyan",
+    Severity.INFO: "dim",
+}
+
+
+def show_report(report: Report, console: Console, show_all: bool = False) -> None:
+    alarming = [each for each in report.incidents if each.severity >= Severity.MEDIUM]
+    shown = report.incidents if show_all else alarming[:_MOST_INCIDENTS]
+    width = min(console.width, _MOST_WIDTH)
+    console.print(_verdict(alarming), width=width)
+    for incident in shown:
+        console.print()
+        console.print(_incident(incident, show_all), width=width)
+    console.print()
+    closing = what_was_read(report)
+    if hidden := report.incidents[len(shown) :]:
+        closing += f" Not shown: {_by_severity(hidden)}; --all lists everything."
+    console.print(Text(closing, "dim"), width=width)
+
+
+def what_was_read(report: Report) -> str:
+    records: Counter[str] = Counter()
+    for each in report.inputs:
+        records["packet" if each.format in CAPTURES else "log record"] += each.records
+    amounts = listing([count(number, noun) for noun, number in records.items()])
+    skipped = sum(each.skipped for each in report.inputs)
+    return (
+        f"Read {amounts} from {count(len(report.inputs), 'file')}"
+        f"{f', and skipped {skipped:,}' if skipped else ''}."
+    )
+
+
+def warnings(report: Report, show_all: bool = False) -> Iterator[str]:
+    """Everything that was left out, a line each."""
+    damaged = [
+        f"{each.path}: {f'skipped {each.skipped:,}; first at ' if each.skipped else ''}{each.problem}"
+        for each in report.inputs
+        if each.problem
+    ]
+    passed_over = [f"{each.path}: passed over: {each.reason}" for each in report.passed_over]
+    for lines, what in ((damaged, "with problems"), (passed_over, "passed over")):
+        most = len(lines) if show_all else _MOST_WARNINGS
+        yield from lines[:most]
+        if len(lines) > most:
+            yield f"{count(len(lines) - most, 'more file')} {what}"
+    yield from report.notes
+
+
+def _by_severity(incidents: list[Incident]) -> str:
+    counts = Counter(incident.severity for incident in incidents)
+    return listing([f"{number:,} {severity}" for severity, number in counts.items()], len(counts))
+
+
+def _verdict(alarming: list[Incident]) -> Text:
+    if not alarming:
+        return Text("No incident needs attention.", "bold green")
+    needs = f"{count(len(alarming), 'incident needs', 'incidents need')} attention"
+    return Text.assemble((needs, "bold"), f": {_by_severity(alarming)}.")
+
+
+def _incident(incident: Incident, show_all: bool) -> RenderableType:
+    grid = Table.grid(padding=(0, 2))
+    grid.add_column(justify="right", width=len(" CRITICAL "), no_wrap=True)
+    grid.add_column(overflow="fold")
+    unnamed = dict(incident.host_names)
+    badge = incident.severity.upper()
+    badge = f" {badge} " if incident.severity == Severity.CRITICAL else badge
+    grid.add_row(
+        Text.assemble((badge, _BADGES[incident.severity])), _named(incident.title, unnamed, "bold")
+    )
+    length = span((incident.end - incident.start).total_seconds())
+    when = f"{incident.start:%Y-%m-%d %H:%M:%S} UTC, for {length}"
+    grid.add_row("", Text(f"{when} · incident {incident.id}", "dim"))
+
+    opinions = {f.id: f for f in incident.findings if f.detector == FlowModel.id}
+    backing = {finding.evidence.get("corroborated_by") for finding in incident.findings}
+    told = [finding for finding in incident.findings if show_all or finding.id not in backing]
+    chosen = told if show_all else _weightiest(told)
+    for finding in chosen:
+        clock = Text(_clock(finding.start, incident.start), "dim")
+        if len(told) > 1:
+            grid.add_row(
+                clock, _named(finding.title, unnamed, _BADGES[finding.severity].split()[-1])
+            )
+        reason = _named(finding.reason, unnamed, "")
+        if finding.evidence.get("corroborated_by") in opinions:
+            reason.append(" The flow model agrees.")
+        grid.add_row("", reason)
+    if len(chosen) < len(told):
+        grid.add_row("", Text(f"and {count(len(told) - len(chosen), 'more finding')}", "dim"))
+    grid.add_row(Text("Next", "bold"), _named(incident.advice, unnamed, ""))
+    return grid
+
+
+def _weightiest(findings: list[Finding]) -> list[Finding]:
+    """The first of each detector, then the most severe, told in order of time."""
+    firsts = {(f.detector, f.severity): f.id for f in reversed(findings)}
+    ranked = sorted(findings, key=lambda f: (f.id not in firsts.values(), -f.severity.rank))
+    return sorted(ranked[:_MOST_FINDINGS], key=lambda finding: finding.start)
+
+
+def _clock(time: datetime, start: datetime) -> str:
+    return f"{time:%H:%M:%S}" if time.date() == start.date() else f"{time:%m-%d %Hh}"
+
+
+def _named(sentence: str, unnamed: dict[str, str], style: str) -> Text:
+    """Put a machine's name after its address, the first time that an incident mentions it."""
+
+    def with_name(word: re.Match[str]) -> str:
+        name = unnamed.pop(word[0], None)
+        return f"{word[0]} ({name})" if name else word[0]
+
+    return Text(printable(re.sub(r"[0-9a-f][0-9a-f.:]+[0-9a-f]", with_name, sentence)), style)

@@ -1,0 +1,170 @@
+"""Wires readers to detectors to the case, for every caller. These functions are the Python API."""
+
+import os
+from collections.abc import Iterable
+from dataclasses import dataclass, field, replace
+from datetime import UTC, datetime
+from functools import cache
+from ipaddress import ip_address
+from pathlib import Path
+
+import polars as pl
+
+from vedette import pretrained
+from vedette.case import folder as cases
+from vedette.detectors import catalogue
+from vedette.detectors.detector import Context, Detector
+from vedette.errors import SettingsError
+from vedette.events.store import Events, EventStore
+from vedette.events.tables import Table, end_time
+from vedette.incidents.assembly import incidents_of
+from vedette.learning.model import Model
+from vedette.outputs import flow_table
+from vedette.progress import Progress
+from vedette.readers.evidence import EvidenceReader, Reading
+from vedette.results import Finding, Incident, Report
+from vedette.settings import Settings
+
+Paths = str | os.PathLike[str] | Iterable[str | os.PathLike[str]]
+_DEFAULTS, _SILENT = Settings(), Progress()
+
+
+@dataclass(frozen=True)
+class ScanResult(Report):
+    """A report, with the events behind it."""
+
+    _events: Events = field(repr=False)
+    _store: EventStore | None = field(default=None, repr=False)  # keeps spilled events on disk
+
+    def events(self, table: str) -> pl.DataFrame:
+        """One of the event tables, such as "flow" or "dns", in order of time."""
+        if table not in list(Table):
+            raise SettingsError(f"no event table is called {table}; there are {', '.join(Table)}")
+        return self._events[Table(table)].sort("time", maintain_order=True).collect()
+
+
+def scan(
+    paths: Paths,
+    *,
+    settings: Settings = _DEFAULTS,
+    case: str | os.PathLike[str] | None = None,
+    since: datetime | None = None,
+    until: datetime | None = None,
+    hosts: str | Iterable[str] = (),
+    progress: Progress = _SILENT,
+) -> ScanResult:
+    """Find the incidents in files, folders and archives; "-" is standard input.
+
+    With `case`, the evidence joins what that folder holds and the result covers all of it.
+    `since`, `until` (UTC unless they have a zone) and `hosts` narrow the result, never the case.
+    """
+    detectors, wanted = catalogue.configured(settings), _addresses(hosts)
+    since, until = _in_utc(since), _in_utc(until)
+    if since and until and since > until:
+        raise SettingsError("since is later than until")
+    incidents = None
+    if case is None:
+        store = EventStore(settings.event_memory_bytes)
+        reading = EvidenceReader(store.add, settings, progress).read(_listed(paths))
+    else:
+        with cases.opened(Path(case), to_write=True) as opened:
+            store = EventStore(settings.event_memory_bytes, opened.events_folder)
+            reader = EvidenceReader(store.add, settings, progress, opened.input_sizes())
+            reading = reader.read(_listed(paths))
+            opened.add(store, reading.inputs, reading.digests)
+            reading = replace(reading, inputs=opened.inputs())
+            incidents = opened.record(_detect(store.tables(), detectors, settings, progress))
+    events = _between(store.tables(), since, until)
+    if incidents is None or since or until:
+        incidents = _detect(events, detectors, settings, progress)
+    if wanted:
+        incidents = [i for i in incidents if any(_names(f, wanted) for f in i.findings)]
+    return ScanResult(reading.inputs, reading.passed_over, reading.notes, incidents, events, store)
+
+
+def open_case(folder: str | os.PathLike[str]) -> ScanResult:
+    """What earlier scans left in a case."""
+    with cases.opened(Path(folder)) as case:
+        return ScanResult(case.inputs(), [], [], case.incidents(), case.events())
+
+
+def flows(
+    paths: Paths, *, settings: Settings = _DEFAULTS, progress: Progress = _SILENT
+) -> pl.DataFrame:
+    """The flow table of some evidence, in order of time."""
+    store, _ = _read_flows(paths, settings, progress)
+    return store.tables()[Table.FLOW].sort("time", maintain_order=True).collect()
+
+
+def write_flows(
+    paths: Paths,
+    output: str | os.PathLike[str],
+    *,
+    settings: Settings = _DEFAULTS,
+    progress: Progress = _SILENT,
+) -> tuple[int, Report]:
+    """Write the flow table as .parquet or .csv, in bounded memory.
+
+    Returns the number of flows, and a report of what was read.
+    """
+    with flow_table.writing(Path(output)) as write:
+        store, reading = _read_flows(paths, settings, progress)
+        progress.stage("Writing", 0)
+        written = write(store.tables()[Table.FLOW])
+    return written, Report(reading.inputs, reading.passed_over, reading.notes, [])
+
+
+def _read_flows(paths: Paths, settings: Settings, progress: Progress) -> tuple[EventStore, Reading]:
+    store = EventStore(settings.event_memory_bytes)
+
+    def keep_flows(table: Table, rows: pl.DataFrame) -> None:
+        if table == Table.FLOW:
+            store.add(table, rows)
+
+    reader = EvidenceReader(keep_flows, settings, progress, flows_only=True)
+    return store, reader.read(_listed(paths))
+
+
+def _detect(
+    events: Events, detectors: list[Detector], settings: Settings, progress: Progress
+) -> list[Incident]:
+    context = Context(settings.home_networks, _flow_model)
+    return incidents_of(catalogue.run(detectors, events, context, progress), events[Table.DHCP])
+
+
+@cache
+def _flow_model() -> Model:
+    return Model.load(pretrained.FLOW_MODEL)
+
+
+def _listed(paths: Paths) -> list[str]:
+    return list(map(os.fspath, [paths] if isinstance(paths, str | os.PathLike) else paths))
+
+
+def _in_utc(time: datetime | None) -> datetime | None:
+    return time and (time.astimezone(UTC) if time.tzinfo else time.replace(tzinfo=UTC))
+
+
+def _between(events: Events, since: datetime | None, until: datetime | None) -> Events:
+    """A flow is in the range if any of it is."""
+    narrowed = dict(events)
+    for table in events:
+        last = end_time() if table == Table.FLOW else pl.col("time")
+        if since:
+            narrowed[table] = narrowed[table].filter(last.dt.cast_time_unit("us") >= since)
+        if until:
+            narrowed[table] = narrowed[table].filter(
+                pl.col("time").dt.cast_time_unit("us") <= until
+            )
+    return narrowed
+
+
+def _addresses(hosts: str | Iterable[str]) -> set[str]:
+    try:
+        return {str(ip_address(host)) for host in ([hosts] if isinstance(hosts, str) else hosts)}
+    except ValueError as error:
+        raise SettingsError(f"host: {error}") from error
+
+
+def _names(finding: Finding, addresses: set[str]) -> bool:
+    return not addresses.isdisjoint(finding.sources + finding.targets)

@@ -1,0 +1,5 @@
+"""The shipped model files. Each holds its own card; `make models` trains them again."""
+
+from pathlib import Path
+
+FLOW_MODEL = Path(__file__).with_name("flows.vedette")
