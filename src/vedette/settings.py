@@ -23,7 +23,7 @@ class Settings(BaseModel):
     thresholds: dict[str, dict[str, Annotated[float, Field(gt=0, le=1e9)]]] = {}
     max_flows: Annotated[int, Field(ge=16, le=1 << 26)] = 1 << 18
     chunk_bytes: Annotated[int, Field(ge=1, le=1 << 28)] = 4 << 20
-    event_memory_bytes: Annotated[int, Field(ge=0)] = 192 << 20
+    event_memory_bytes: Annotated[int, Field(ge=0)] = 48 << 20
 
     @classmethod
     def load(cls, path: str | Path) -> Self:

@@ -1,5 +1,7 @@
 """The `vedette` command."""
 
+import atexit
+import gc
 import sys
 from datetime import datetime
 from enum import StrEnum
@@ -203,6 +205,9 @@ def _say(message: str, style: str = "") -> None:
 
 
 def main() -> None:
+    # Numba's import makes many objects and little garbage; collecting it is a fifth of a short run.
+    gc.set_threshold(200_000)
+    atexit.register(gc.freeze)
     try:
         app(prog_name="vedette")
     except VedetteError as error:

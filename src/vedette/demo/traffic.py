@@ -16,7 +16,7 @@ class Traffic:
     def __init__(self, seed: int = 1) -> None:
         self.random = random.Random(seed)
         self._frames: list[Timed] = []
-        self._ports = 0
+        self.ports_used = 0
 
     def add(self, time: float, frame: bytes) -> None:
         self._frames.append((START + time, frame))
@@ -25,8 +25,8 @@ class Traffic:
         return sorted(self._frames, key=lambda timed: timed[0])
 
     def port(self) -> int:
-        self._ports += 1
-        return 40_000 + self._ports % 25_000
+        self.ports_used += 1
+        return 40_000 + self.ports_used % 25_000
 
     def connection(self, time: float, client: str, server: str, port: int) -> "Connection":
         return Connection(self, time, (client, self.port()), (server, port))

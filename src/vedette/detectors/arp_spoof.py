@@ -7,7 +7,7 @@ from vedette.detectors.detector import CREDENTIAL_ACCESS, Context, Detector, thr
 from vedette.detectors.episodes import commonest, in_episodes, measured, peak, where
 from vedette.events.store import Events
 from vedette.events.tables import Table
-from vedette.phrases import count, listing
+from vedette.phrases import listing
 from vedette.results import Finding, Severity
 
 _CLAIM = ["src_mac", "vlan", "src"]
@@ -81,20 +81,25 @@ class ArpSpoof(Detector):
         ):
             mac, claimed = episode["mac"], listing(episode.sources, 3, episode.source_count)
             told = listing(episode["victims"]) or "the whole network"
-            times = count(episode["claims"], "time")
-            reason = f"Told {told} unasked that it is {claimed}, {times} in {episode.length}."
+            often = (
+                f"{episode['claims']:,} times in {episode.length}"
+                if episode["claims"] > 1
+                else "once"
+            )
+            reason = f"Told {told}, unasked, that it is {claimed}: {often}."
             if episode["is_between_hosts"]:
-                reason += " It told each that it is the other, which puts it between them."
+                reason = f"Told each of {told} that it is the other, {often}, to get between them."
             elif episode["rivals"]:
                 reason += f" {listing(episode['rivals'])} claimed the same before and after."
             elif episode["asks_for_it_too"]:
                 reason += " It also asked who has that address, so it is not the owner."
+            own = questions.filter(pl.col("src_mac") == mac, ~pl.col("src").is_in(episode.sources))
             yield self.finding(
                 episode,
                 f"{mac} posed as {claimed}",
                 reason,
                 Severity.HIGH if episode["is_between_hosts"] else Severity.MEDIUM,
-                sources=[mac],
+                sources=[mac, *own.select(commonest(pl.col("src"), 1)).to_series()],
                 targets=list(dict.fromkeys(episode.sources + episode["victims"])),
             )
 

@@ -12,6 +12,7 @@ from vedette.phrases import count
 from vedette.results import Finding
 
 _REQUESTS_A_TRY = 3  # an operating system asks this often before it gives up
+_BURST_SECONDS = 10
 
 
 @dataclass(frozen=True)
@@ -50,10 +51,13 @@ class ArpSweep(Detector):
         asked, host = dst.n_unique(), pl.col("host")
         is_quick = peak(dst.is_first_distinct().cast(pl.Int64), 60) >= self.quick
         is_slow = (asked >= self.slow) & (pl.len() <= 2 * _REQUESTS_A_TRY * asked)
-        sweeps = where(
-            in_episodes(rows, [*self.key, "subnet"], self.quiet_seconds),
-            (asked >= self.coverage * (host.max() - host.min() + 1)) & (is_quick | is_slow),
-        )
+        is_dense = asked >= self.coverage * (host.max() - host.min() + 1)
+        block = [*self.key, "subnet"]
+        # Quick sweeps are cut out first, so that the machine's ordinary requests do not blur them.
+        quick = where(in_episodes(rows, block, _BURST_SECONDS), is_dense & is_quick)
+        rest = rows.join(quick, on=[*block, "time"], how="anti", nulls_equal=True)
+        slow = where(in_episodes(rest, block, self.quiet_seconds), is_dense & is_slow)
+        sweeps = pl.concat([quick, slow])
         for episode in measured(
             in_episodes(sweeps, self.key, self.quiet_seconds),
             self.key,

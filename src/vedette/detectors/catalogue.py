@@ -10,6 +10,7 @@ from vedette.detectors.host_sweep import HostSweep
 from vedette.detectors.icmp_flood import IcmpFlood
 from vedette.detectors.password_guessing import PasswordGuessing
 from vedette.detectors.port_scan import PortScan
+from vedette.detectors.protocol_scan import ProtocolScan
 from vedette.detectors.reflection import Reflection
 from vedette.detectors.repeated_logins import RepeatedLogins
 from vedette.detectors.slow_http import SlowHttp
@@ -24,7 +25,7 @@ from vedette.settings import Settings
 DETECTORS: dict[str, type[Detector]] = {
     detector.id: detector
     for detector in (
-        *(PortScan, HostSweep, ArpSweep),
+        *(PortScan, ProtocolScan, HostSweep, ArpSweep),
         *(SynFlood, UdpFlood, IcmpFlood, Reflection, SlowHttp),
         *(PasswordGuessing, RepeatedLogins, ArpSpoof, FlowModel),
     )

@@ -99,8 +99,9 @@ def ports_of(episode: Episode) -> str:
 
 
 def volume_of(episode: Episode, packets: str, detail: str = "") -> str:
+    weight = f" ({size(episode['bytes'])})" if episode["bytes"] else ""  # logs may lack sizes
     return (
-        f"{episode.who} sent {episode['packets']:,} {packets} ({size(episode['bytes'])}){detail}"
+        f"{episode.who} sent {episode['packets']:,} {packets}{weight}{detail}"
         f" in {episode.length}, up to {episode['peak_packets_a_second']:,} a second."
     )
 

@@ -13,6 +13,7 @@ from vedette.phrases import count, listing
 from vedette.results import Finding
 
 _SERVICE = ["src", "protocol", "port"]
+_BENEFIT_OF_DOUBT = 10  # for UDP that may be a program looking for its peers
 
 
 @dataclass(frozen=True)
@@ -72,10 +73,15 @@ class HostSweep(Detector):
             (dst.filter("is_probe", is_pointed).n_unique() >= self.neighbours)
             & (missing >= self.neighbours_missing),
         )
-        anywhere = where(
+        # Worms try a few ports, each on other hosts, so a source's failing services add up.
+        failing = where(
             in_episodes(rows, _SERVICE, self.quiet_seconds),
-            (probed >= self.strangers * pl.when(is_pointed.any()).then(1).otherwise(10))
-            & (missing >= self.strangers_missing),
+            (probed >= least) & (missing >= self.strangers_missing),
+        )
+        pointed = dst.filter("is_probe", is_pointed).n_unique()
+        anywhere = where(
+            in_episodes(failing, self.key, self.quiet_seconds),
+            (pointed >= self.strangers) | (probed >= _BENEFIT_OF_DOUBT * self.strangers),
         )
         sweeps = pl.concat([nearby, anywhere]).filter("is_probe").drop("episode").unique()
 

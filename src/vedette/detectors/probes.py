@@ -25,7 +25,7 @@ def attempts(events: Events) -> pl.LazyFrame:
     `port` is null for pings. For TCP, only an accepted connection counts as answered.
     """
     protocol, history = pl.col("protocol"), pl.col("history")
-    is_tcp, is_udp = protocol == "tcp", protocol == "udp"
+    is_tcp, is_udp = protocol == "tcp", protocol.is_in(["udp", "sctp"])
     is_ping = (protocol == "icmp") & pl.col("src_port").is_in(_PINGS)
     has_reply, is_brief = pl.col("dst_packets") > 0, pl.col("src_packets") <= MOST_RETRIES
     is_empty = (pl.col("src_bytes") == 0) & (pl.col("dst_bytes") == 0)

@@ -49,8 +49,6 @@ class EventStore:
                     self.write_part(table, pl.concat(frames).lazy())
                     frames.clear()
             self._held_bytes = 0
-            # From here on everything ends on disk, so holding much back gains nothing.
-            self._memory_bytes = min(self._memory_bytes, 48 << 20)
 
     def write_part(self, table: Table, rows: pl.LazyFrame) -> None:
         if self._folder is None:

@@ -32,7 +32,11 @@ def show_report(report: Report, console: Console, show_all: bool = False) -> Non
     console.print(_verdict(alarming), width=width)
     for incident in shown:
         console.print()
-        console.print(_incident(incident, show_all), width=width)
+        options = console.options.update_width(width)
+        for line in console.render_lines(_incident(incident, show_all), options):
+            text = Text.assemble(*((segment.text, segment.style or "") for segment in line))
+            text.rstrip()  # a table pads its lines, which shows when they are pasted
+            console.print(text, soft_wrap=True)
     console.print()
     closing = what_was_read(report)
     if hidden := report.incidents[len(shown) :]:

@@ -1,6 +1,7 @@
 """Packets to events. The meter keeps all state between batches, files and calls."""
 
 from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from typing import NamedTuple
 
 import numpy as np
@@ -123,8 +124,11 @@ class Meter:
             remaining = remaining[end_flows(remaining, table, self._streams) :]
             self._parse(_NO_DATA)
         self._drain(ending=table.flows["uid"][rows])
-        for start in range(0, len(rows), _ROWS_AT_ONCE):
-            self._sink(Table.FLOW, self._rows(rows[start : start + _ROWS_AT_ONCE]))
+        blocks = (rows[at : at + _ROWS_AT_ONCE] for at in range(0, len(rows), _ROWS_AT_ONCE))
+        # The decoder soon has to wait for this, so its core may as well help.
+        with ThreadPoolExecutor(2) as converters:
+            for frame in converters.map(self._rows, blocks):
+                self._sink(Table.FLOW, frame)
         if not is_final:
             self._forget(rows)
 

@@ -55,8 +55,8 @@ def kernel(function: Function) -> Function:
 
 
 def step(function: Function) -> Function:
-    """Let kernels call a function. Unlike a kernel, it is not compiled anew for each constant."""
-    return cast(Function, register_jitable(**_OPTIONS)(function))
+    """Let kernels call a function. It is compiled once, not for each constant, and then inlined."""
+    return cast(Function, register_jitable(forceinline=True, **_OPTIONS)(function))
 
 
 def slicer(function: Function) -> Function:
@@ -73,7 +73,7 @@ def layout(**fields: str) -> np.dtype[np.void]:
 def announcing_compilation(announce: Callable[[str], None]) -> Iterator[None]:
     """Call `announce` once if a kernel is not in the cache and has to be compiled."""
     kept = "This happens once" if CACHE_FOLDER else "Set VEDETTE_CACHE_DIR to keep the result"
-    unsaid = [f"Compiling the packet decoder, which takes about half a minute. {kept}."]
+    unsaid = [f"Compiling the packet decoder, which takes under a minute. {kept}."]
 
     class Announcer(event.Listener):  # type: ignore[misc]
         def on_start(self, _: object) -> None:
