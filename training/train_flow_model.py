@@ -127,7 +127,7 @@ def main(data: Path) -> None:
     typical = np.median(feature_matrix(rows.filter(is_attack=False), NAMES), axis=0)
     card = Card(
         name="flows",
-        description="LightGBM: tells scans, floods, password guessing and bot traffic from clean flows.",
+        description="LightGBM: tells scans, floods, guessing and bot traffic from clean flows.",
         features=[
             Feature(name=name, words=FEATURES[name], typical=round(float(value), 4))
             for name, value in zip(NAMES, typical, strict=True)

@@ -43,7 +43,8 @@ def connect(folder: Path, to_write: bool) -> sqlite3.Connection:
 
 def _check_or_create(connection: sqlite3.Connection, folder: Path, to_write: bool) -> None:
     application, version, tables = connection.execute(
-        "SELECT *, (SELECT count(*) FROM sqlite_schema) FROM pragma_application_id, pragma_user_version"
+        "SELECT *, (SELECT count(*) FROM sqlite_master)"
+        " FROM pragma_application_id, pragma_user_version"
     ).fetchone()
     if to_write and not tables:
         for statement in _TABLES:

@@ -17,7 +17,7 @@ from vedette.errors import CaseError
 from vedette.events.store import Events, EventStore, scan_parts
 from vedette.events.tables import Table
 from vedette.readers.digests import Digests
-from vedette.results import Incident, Input
+from vedette.results import Finding, Incident, Input
 
 _PART_NAME = re.compile(r"[0-9a-f]{32}\.parquet")
 
@@ -61,10 +61,10 @@ class Case:
         return [size for (size,) in self._connection.execute("SELECT bytes FROM inputs")]
 
     def incidents(self) -> list[Incident]:
-        findings: dict[str, list[object]] = {}
+        findings: dict[str, list[Finding]] = {}
         query = "SELECT incident, document FROM findings ORDER BY rowid"
         for incident, document in self._connection.execute(query):
-            findings.setdefault(incident, []).append(json.loads(document))
+            findings.setdefault(incident, []).append(Finding.model_validate_json(document))
         rows = self._connection.execute("SELECT id, document FROM incidents ORDER BY rank")
         return [Incident(**json.loads(document), findings=findings[id]) for id, document in rows]
 
@@ -119,7 +119,7 @@ class Case:
         run("INSERT INTO parts VALUES (?, ?)", parts)
 
     def record(self, incidents: list[Incident]) -> list[Incident]:
-        """Replace the incidents. One that shares a finding with older ones keeps the oldest's id."""
+        """Replace the incidents. One that shares findings with older ones takes the oldest id."""
         run = self._connection.execute
         query = "SELECT f.id, i.start, i.id FROM findings f JOIN incidents i ON i.id = f.incident"
         former = {finding: (start, incident) for finding, start, incident in run(query)}

@@ -50,7 +50,7 @@ Evidence = Annotated[
     list[str],
     typer.Argument(
         metavar="PATH...",
-        help="Captures and Zeek logs: files, folders, zip or tar archives, or - for standard input.",
+        help="Captures and Zeek logs: files, folders, zip or tar files, or - for standard input.",
         show_default=False,
     ),
 ]

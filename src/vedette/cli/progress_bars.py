@@ -1,4 +1,4 @@
-"""Progress on standard error: bars on a terminal once work has taken a while, and notes anywhere."""
+"""Progress on standard error: bars on a terminal once work takes a while, and notes anywhere."""
 
 import threading
 from typing import Self

@@ -1,1 +1,1 @@
-"""Synthetic traffic, written to files and never sent: for the demo, the tests and the benchmarks."""
+"""Synthetic traffic, written to files and never sent: for the demo, tests and benchmarks."""

@@ -47,10 +47,10 @@ def _ordinary_day(traffic: Traffic) -> None:
         traffic.add(time + 0.1, packets.arp(mac, address, GATEWAY, is_reply=False))
         traffic.add(time + 0.2, packets.arp(gateway, GATEWAY, address, is_reply=True, to=mac))
     for _ in range(150):
-        time, desk = random.uniform(10, _LENGTH), random.choice(list(DESKS))
+        moment, desk = random.uniform(10, _LENGTH), random.choice(list(DESKS))
         name, address = random.choice(list(_SITES.items()))
-        traffic.look_up(time, desk, GATEWAY, name, address)
-        traffic.https(time + 0.1, desk, address, name, random.randint(500, 15_000))
+        traffic.look_up(moment, desk, GATEWAY, name, address)
+        traffic.https(moment + 0.1, desk, address, name, random.randint(500, 15_000))
     for _ in range(60):
         visitor = f"198.51.100.{random.randint(100, 200)}"
         visit = traffic.connection(random.uniform(10, _LENGTH), visitor, WEB, 80)

@@ -1,5 +1,6 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
+from datetime import timedelta
 
 import polars as pl
 
@@ -11,8 +12,8 @@ from vedette.phrases import listing
 from vedette.results import Finding, Severity
 
 _CLAIM = ["src_mac", "vlan", "src"]
-_ANSWER_WITHIN = "5s"
-_RIVAL_WITHIN = "5m"
+_ANSWER_WITHIN = timedelta(seconds=5)
+_RIVAL_WITHIN = timedelta(minutes=5)
 
 
 @dataclass(frozen=True)
@@ -38,7 +39,7 @@ class ArpSpoof(Detector):
     contested: float = threshold(
         3,
         "unasked claims against a rival",
-        "DHCP and failover move an address once, not to and fro.",
+        "DHCP and failover move an address once, and tell everyone.",
     )
     insistent: float = threshold(
         10,
@@ -47,8 +48,8 @@ class ArpSpoof(Detector):
     )
 
     def detect(self, events: Events, context: Context) -> Iterator[Finding]:
-        arp = events[Table.ARP].filter(pl.col("src") != "0.0.0.0")
-        arp = arp.with_columns(pl.col("vlan").fill_null(0)).collect().sort("time")
+        claiming = events[Table.ARP].filter(pl.col("src") != "0.0.0.0")
+        arp = claiming.with_columns(pl.col("vlan").fill_null(0)).collect().sort("time")
         claims = _unasked_claims(arp)
         if claims.is_empty():
             return
@@ -61,12 +62,13 @@ class ArpSpoof(Detector):
         questions = arp.filter(~pl.col("is_reply"), pl.col("src") != pl.col("dst"))
         claims = _beside(claims, questions.select("time", "src_mac", "vlan", src="dst"), "asked_at")
 
-        is_contested = pl.col("rival").is_not_null()
+        turns = pl.col("contested_turn").drop_nulls().n_unique()
+        behind_its_back = (is_aimed & pl.col("rival").is_not_null()).sum()
         gives_itself_away = is_aimed & (pl.col("is_crossed") | pl.col("asked_at").is_not_null())
         to_one_host = where(
             in_episodes(claims, [*_CLAIM, "dst"], self.quiet_seconds),
             gives_itself_away.any()
-            | (is_contested.sum() >= self.contested)
+            | (pl.max_horizontal(turns, behind_its_back) >= self.contested)
             | (peak(is_aimed.cast(pl.Int64), 60) >= self.insistent),
         )
         for episode in measured(
@@ -90,7 +92,7 @@ class ArpSpoof(Detector):
             if episode["is_between_hosts"]:
                 reason = f"Told each of {told} that it is the other, {often}, to get between them."
             elif episode["rivals"]:
-                reason += f" {listing(episode['rivals'])} claimed the same before and after."
+                reason += f" {listing(episode['rivals'])} was using that address."
             elif episode["asks_for_it_too"]:
                 reason += " It also asked who has that address, so it is not the owner."
             own = questions.filter(pl.col("src_mac") == mac, ~pl.col("src").is_in(episode.sources))
@@ -119,7 +121,7 @@ def _unasked_claims(arp: pl.DataFrame) -> pl.DataFrame:
 
 
 def _beside(
-    rows: pl.DataFrame, others: pl.DataFrame, name: str, within: str = _RIVAL_WITHIN
+    rows: pl.DataFrame, others: pl.DataFrame, name: str, within: timedelta = _RIVAL_WITHIN
 ) -> pl.DataFrame:
     """Add when the nearest of `others` came that agrees with a row in its other columns."""
     return rows.sort("time").join_asof(
@@ -133,23 +135,19 @@ def _beside(
 
 
 def _with_rivals(claims: pl.DataFrame, arp: pl.DataFrame) -> pl.DataFrame:
-    """Name the machine that used the address first and went on using it after a claim."""
+    """Name the machine that a claim took the address from, and number the turns won back."""
     mac, address = pl.col("src_mac"), ["vlan", "src"]
-    uses = arp.sort(*address, "time", "src_mac").with_columns(
-        turn=pl.struct(*address, mac).rle_id()
-    )
+    uses = arp.sort(*address, "time", "src_mac").with_columns(turn=pl.struct(_CLAIM).rle_id())
     turns = uses.group_by("turn", maintain_order=True).agg(
-        pl.col(*_CLAIM).first(), start=pl.col("time").min(), last=pl.col("time").max()
+        pl.col(*_CLAIM, "time").first(), last=pl.col("time").last()
     )
-    before, after = (pl.struct(*_CLAIM).shift(step) for step in (1, -1))
-    comes_back = (before == after) & (
-        pl.col("start").shift(-1) - pl.col("last") <= pl.duration(minutes=5)
-    )
-    is_same_address = pl.struct(address).shift(1) == pl.struct(address)
-    is_newcomer = mac != mac.first().over(address)
+    since = pl.col("time") - pl.col("last").shift(1).over(address)
+    is_taken = (since <= _RIVAL_WITHIN) & (mac != mac.first().over(address))
+    comes_back = (mac.shift(1) == mac.shift(-1)).over(address)
     rivals = turns.select(
         *_CLAIM,
-        time="start",
-        rival=pl.when(comes_back & is_same_address & is_newcomer).then(mac.shift(1)),
+        "time",
+        rival=pl.when(is_taken).then(mac.shift(1)),
+        contested_turn=pl.when(is_taken & comes_back).then("turn"),
     )
     return claims.join_asof(rivals.sort("time"), on="time", by=_CLAIM, check_sortedness=False)

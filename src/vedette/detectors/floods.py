@@ -14,6 +14,8 @@ from vedette.results import Severity
 WINDOW_SECONDS = 10
 _SHOULDER = 0.05  # of a flood's least rate: what is less belongs to the background
 _HEAVY_PACKETS_A_SECOND = 10_000
+# Syslog, traps, flow export, metrics and tunnels are never answered on the same ports.
+_ONE_WAY_PORTS = (162, 514, 2055, 4739, 4789, 6081, 6343, 8125, 8472, 9995, 9996, 12201, 25826)
 # Services that answer a forged request with more than it cost; port 0 stands for stray fragments.
 _REFLECTORS_ABOVE_1023 = (
     *(1194, 1434, 1900, 3283, 3389, 3478, 3702, 4500, 5060, 5093, 5351, 5353, 5683, 10001, 10074),
@@ -41,7 +43,8 @@ def as_sent(events: Events, chosen: pl.Expr) -> pl.LazyFrame:
             packets=sent("src_packets", "dst_packets"),
             bytes=pl.coalesce(sent("src_ip_bytes", "dst_ip_bytes"), sent("src_bytes", "dst_bytes")),
         )
-        .filter(~is_group(pl.col("dst")))
+        .remove(is_group(pl.col("dst")))
+        .remove(pl.col("protocol") == "udp", pl.col("dst_port").is_in(_ONE_WAY_PORTS))
     )
 
 

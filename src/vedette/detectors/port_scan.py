@@ -15,7 +15,7 @@ from vedette.results import Finding
 
 @dataclass(frozen=True)
 class PortScan(Detector):
-    """One source tries many closed TCP, UDP or SCTP ports on a host or a few neighbours, at any pace."""
+    """One source tries many closed TCP, UDP or SCTP ports on a host or a subnet, at any pace."""
 
     id = "port-scan"
     kind = "scan"

@@ -15,7 +15,7 @@ _LARGE_ANSWER = 512  # what a DNS answer fits unless it is asked to be large
 
 @dataclass(frozen=True)
 class Reflection(Detector):
-    """Many servers send a host answers to requests that it never made, because someone forged them."""
+    """Many servers send a host answers to requests that someone forged in its name."""
 
     id = "reflection"
     kind = "flood"

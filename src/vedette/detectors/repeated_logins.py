@@ -19,7 +19,7 @@ _ALIKE_WITHIN = 0.1
 
 @dataclass(frozen=True)
 class RepeatedLogins(Detector):
-    """Password guessing where outcomes cannot be seen: many short, like connections to a login port.
+    """Password guessing with no outcome in sight: many short, like connections to a login port.
 
     It judges only pairs of hosts of whose logins the evidence gives no outcome.
     """

@@ -77,7 +77,7 @@ class SlowHttp(Detector):
             yield self.finding(
                 episode,
                 f"Slow HTTP attack against {episode.whom}",
-                f"{episode.who} held {episode['at_once']:,} connections to port {episode['port']} open"
-                f" at once, typically for {episode['median_seconds']:,.0f} s, dripping requests"
-                " that were never served.",
+                f"{episode.who} held {episode['at_once']:,} connections to port {episode['port']}"
+                f" open at once, typically for {episode['median_seconds']:,.0f} s, dripping"
+                " requests that were never served.",
             )

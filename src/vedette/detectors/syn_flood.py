@@ -13,7 +13,7 @@ from vedette.results import Finding
 
 @dataclass(frozen=True)
 class SynFlood(Detector):
-    """A host gets a storm of TCP connections that never complete: SYNs, or stray ACKs and resets."""
+    """A host gets a storm of TCP connections that never complete: SYNs, stray ACKs or resets."""
 
     id = "syn-flood"
     kind = "flood"

@@ -11,8 +11,6 @@ from vedette.events.store import Events
 from vedette.events.tables import Table
 from vedette.results import Finding
 
-# Syslog, traps, flow export, metrics and tunnels are never answered on the same ports.
-_ONE_WAY_PORTS = (162, 514, 2055, 4739, 4789, 6081, 6343, 8125, 8472, 9995, 9996, 12201, 25826)
 _SMALL_PACKET = 200
 
 
@@ -46,7 +44,6 @@ class UdpFlood(Detector):
     def detect(self, events: Events, context: Context) -> Iterator[Finding]:
         packets, protocol, port = pl.col("packets"), pl.col("protocol"), pl.col("dst_port")
         sent = floods.as_sent(events, ~protocol.is_in(["tcp", "icmp"]) & floods.is_one_way())
-        sent = sent.filter(~port.is_in(_ONE_WAY_PORTS))
         least = min(self.flows, self.small_packets, self.packets)
         could_be = (pl.len() >= self.flows * floods.WINDOW_SECONDS) | (
             packets.sum() >= min(self.small_packets, self.packets) * floods.WINDOW_SECONDS

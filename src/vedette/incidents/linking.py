@@ -1,4 +1,4 @@
-"""One attack, one incident: gathers findings that share a party and follow closely on each other."""
+"""One attack, one incident: gathers findings that share a party and are close in time."""
 
 from collections import defaultdict
 from collections.abc import Iterator

@@ -1,4 +1,4 @@
-"""The model file: a zip of `card.json` and an ONNX graph. Nothing in it is unpickled or run as code.
+"""The model file: a zip of `card.json` and an ONNX graph. Nothing in it is unpickled.
 
 The graph takes one float32 matrix with a column for each feature. Its last output holds a column
 of probabilities for each class.
@@ -126,7 +126,7 @@ class Model:
     def _scores(self, matrix: NDArray[np.float32]) -> NDArray[np.float32]:
         name, output = self._session.get_inputs()[0].name, self._session.get_outputs()[-1].name
         probabilities: NDArray[np.float32] = self._session.run([output], {name: matrix})[0]
-        return probabilities[:, 1:].sum(axis=1)
+        return np.asarray(probabilities[:, 1:].sum(axis=1))
 
 
 def feature_matrix(rows: pl.DataFrame, names: list[str]) -> NDArray[np.float32]:

@@ -59,7 +59,7 @@ def what_was_read(report: Report) -> str:
 def warnings(report: Report, show_all: bool = False) -> Iterator[str]:
     """Everything that was left out, a line each."""
     damaged = [
-        f"{each.path}: {f'skipped {each.skipped:,}; first at ' if each.skipped else ''}{each.problem}"
+        f"{each.path}: {f'skipped {each.skipped:,}, first at ' * (each.skipped > 0)}{each.problem}"
         for each in report.inputs
         if each.problem
     ]

@@ -57,7 +57,7 @@ class Lines:
 
 def blocks_of_lines(content: Content, block_bytes: int, tally: Tally) -> Iterator[Lines]:
     """Leaves out blank lines, and skips those longer than `MAX_LINE_BYTES`."""
-    buffer = memoryview(np.empty(block_bytes, np.uint8))
+    buffer = np.empty(block_bytes, np.uint8).data
     rest, number, is_last, is_overlong = b"", 1, False, False
     if content.head.startswith(codecs.BOM_UTF8):
         content.fill(memoryview(bytearray(codecs.BOM_UTF8)))

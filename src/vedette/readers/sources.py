@@ -1,5 +1,6 @@
 """Paths to sources: walks folders and archives, and takes in standard input and pipes."""
 
+import io
 import os
 import re
 import stat
@@ -41,7 +42,7 @@ Found = tuple[Source, bytes] | PassedOver  # a source comes with its first bytes
 
 def find_sources(paths: Iterable[str | Path], cleanup: ExitStack) -> Iterator[Found]:
     """Every file under the paths. Sources can be opened until `cleanup` is closed."""
-    names = list(dict.fromkeys(map(os.fspath, paths)))
+    names = list(dict.fromkeys(map(str, paths)))
     for name in names:
         if name != STANDARD_INPUT and not os.path.exists(name):  # noqa: PTH110 - "" is not "."
             raise InputError("no such file or folder", _text(name))
@@ -54,7 +55,7 @@ def find_sources(paths: Iterable[str | Path], cleanup: ExitStack) -> Iterator[Fo
         elif path.is_file():
             yield from _file(path, cleanup)
         else:
-            yield from _pipe(_text(name), partial(path.open, "rb"), cleanup)
+            yield from _pipe(_text(name), partial(io.FileIO, path), cleanup)
 
 
 def _text(name: str | Path) -> str:
@@ -91,7 +92,7 @@ def _folder(top: Path, cleanup: ExitStack) -> Iterator[Found]:
 
 def _file(path: Path, cleanup: ExitStack) -> Iterator[Found]:
     size = path.stat().st_size
-    yield from _inspect(_text(path), size, partial(path.open, "rb"), Allowance(size), 0, cleanup)
+    yield from _inspect(_text(path), size, partial(io.FileIO, path), Allowance(size), 0, cleanup)
 
 
 def _pipe(name: str, open_stored: Callable[[], IO[bytes]], cleanup: ExitStack) -> Iterator[Found]:
@@ -142,7 +143,7 @@ def _inspect(
 
 
 def _spooled(content: Content, cleanup: ExitStack) -> IO[bytes]:
-    """Captures are read in order of time, so an archive's members must be reachable in any order."""
+    """Captures are read in order of time, so members must be reachable in any order."""
     spool = cleanup.enter_context(tempfile.SpooledTemporaryFile(_SPOOL_IN_MEMORY))  # noqa: SIM115
     buffer = memoryview(bytearray(1 << 20))
     while size := content.fill(buffer):
@@ -173,7 +174,11 @@ def _listing(
             if not entry.is_dir():
                 yield entry.filename, entry.file_size, partial(archive.open, entry)
     else:
+        end = stored.seek(0, os.SEEK_END)
+        stored.seek(0)
         tar = cleanup.enter_context(tarfile.TarFile(fileobj=stored))
         for member in tar:
             if member.isfile():
+                if not member.issparse():  # of an archive that is cut short, read what there is
+                    member.size = min(member.size, end - member.offset_data)
                 yield member.name, member.size, partial(tar.fileobject, tar, member)

@@ -29,7 +29,7 @@ class Batch(NamedTuple):
 
 
 class Decoder:
-    """Fragments carry over from file to file. A batch stays valid while `buffers - 1` more are made."""
+    """Fragments carry over between files. A batch is good while `buffers - 1` more are made."""
 
     def __init__(self, chunk_bytes: int, buffers: int) -> None:
         self._chunk_bytes = chunk_bytes

@@ -127,7 +127,7 @@ def _named(service: int, said: pl.DataFrame) -> tuple[Table, pl.DataFrame]:
 
 
 def _basic_user(credentials: str) -> str:
-    """The name alone. With no password, the name is often itself a secret key, so it is withheld."""
+    """The name alone. With no password, the name is often a secret key, so it is withheld."""
     try:
         name, _, password = base64.b64decode(credentials).partition(b":")
     except binascii.Error:

@@ -27,7 +27,7 @@ def flows(log: pl.DataFrame) -> pl.DataFrame:
     rows = log.with_columns(
         protocol=pl.coalesce(pl.when(is_unknown_transport).then("ip_proto"), "protocol"),
         duration=values.duration(pl.col("duration")).fill_null(0),
-        service=pl.col("service").str.replace(r"\bssl\b", "tls"),
+        service=pl.col("service").str.to_lowercase().str.replace(r"\bssl\b", "tls"),
         state=state.cast(pl.Enum(STATES), strict=False),
         history=history,
         vlan=values.short(pl.col("vlan")),

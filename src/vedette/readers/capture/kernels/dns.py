@@ -1,4 +1,4 @@
-"""DNS messages, on any port. Text: name, answers. Key: the id. Code: the type. Detail: the rcode."""
+"""DNS messages, on any port. Text: name, answers. Key: id. Code: type. Detail: rcode."""
 
 from vedette.readers.capture.kernels.jit import Bytes, Record, step
 from vedette.readers.capture.kernels.messages import (

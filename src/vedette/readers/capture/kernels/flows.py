@@ -90,7 +90,7 @@ class FlowTable(NamedTuple):
     totals: Records
     flows: Records
     sides: Records
-    index: Numbers  # open addressing: a key's hash above, one more than its row in the low half
+    slots: Numbers  # open addressing: a key's hash above, one more than its row in the low half
     free: Numbers  # a stack of unused rows, whose flow and sides are all zero
 
 
@@ -153,9 +153,9 @@ def _looks_like_answer(packet: Record, dst_port: int) -> bool:
     if packet.is_broadcast or _is_group(packet.dst_high, packet.dst_low):
         return False
     if packet.protocol == ICMP:
-        return packet.has_ports and packet.src_port in (0, 14, 16, 18)
+        return bool(packet.has_ports and packet.src_port in (0, 14, 16, 18))
     if packet.protocol == ICMP6:
-        return packet.src_port == 129
+        return bool(packet.src_port == 129)
     if packet.protocol == TCP and packet.src_port in (1433, 3306, 3389, 5432, 8080, 8443):
         return dst_port >= 1 << 15
     return packet.protocol in (TCP, UDP) and 0 < packet.src_port < 1024 <= dst_port
@@ -177,22 +177,22 @@ def _starts_anew(flow: Record, side: Record, packet: Record) -> bool:
 
 @step
 def side_of(table: FlowTable, packet: Record) -> int:
-    """The row in `sides` of the packet's sender, in a new flow if need be; -1 if there is no room."""
+    """The sender's row in `sides`, in a new flow if need be; -1 if there is no room."""
     src_port, dst_port, is_one_way = packet.src_port + 0, packet.dst_port + 0, False
     if packet.protocol in (ICMP, ICMP6) and packet.has_ports:
         counterpart = _COUNTERPARTS[src_port + (256 if packet.protocol == ICMP6 else 0)]
         is_one_way = counterpart < 0
         dst_port = dst_port if is_one_way else counterpart
-    totals, mask = table.totals[0], len(table.index) - 1
+    totals, mask = table.totals[0], len(table.slots) - 1
     key = _mix(
         _end_hash(totals.seed, packet.src_high, packet.src_low, src_port)
         + _end_hash(totals.seed, packet.dst_high, packet.dst_low, dst_port),
         packet.protocol,
     )
     slot, replaced = key & mask, -1
-    while table.index[slot]:
-        if table.index[slot] >> 32 == key >> 32:
-            row = (table.index[slot] & 0xFFFFFFFF) - 1
+    while table.slots[slot]:
+        if table.slots[slot] >> 32 == key >> 32:
+            row = (table.slots[slot] & 0xFFFFFFFF) - 1
             flow = table.flows[row]
             for sender in range(2 * row, 2 * row + (1 if is_one_way else 2)):
                 if (
@@ -212,7 +212,7 @@ def side_of(table: FlowTable, packet: Record) -> int:
         table.flows[replaced].status = REPLACED
     totals.free -= 1
     row = table.free[totals.free]
-    table.index[slot] = key >> 32 << 32 | row + 1
+    table.slots[slot] = key >> 32 << 32 | row + 1
     flow, src, dst = table.flows[row], table.sides[2 * row], table.sides[2 * row + 1]
     src.high, src.low, src.port = packet.src_high, packet.src_low, src_port
     dst.high, dst.low, dst.port = packet.dst_high, packet.dst_low, dst_port
@@ -236,9 +236,9 @@ def side_of(table: FlowTable, packet: Record) -> int:
 @kernel
 def rebuild_index(table: FlowTable) -> None:
     """Index the open flows afresh, after others have been taken out."""
-    seed, mask = table.totals[0].seed, len(table.index) - 1
-    for slot in range(len(table.index)):
-        table.index[slot] = 0
+    seed, mask = table.totals[0].seed, len(table.slots) - 1
+    for slot in range(len(table.slots)):
+        table.slots[slot] = 0
     for row in range(len(table.flows)):
         if table.flows[row].status == OPEN:
             one, other = table.sides[2 * row], table.sides[2 * row + 1]
@@ -248,9 +248,9 @@ def rebuild_index(table: FlowTable) -> None:
                 table.flows[row].protocol,
             )
             slot = key & mask
-            while table.index[slot]:
+            while table.slots[slot]:
                 slot = (slot + 1) & mask
-            table.index[slot] = key >> 32 << 32 | row + 1
+            table.slots[slot] = key >> 32 << 32 | row + 1
 
 
 @step

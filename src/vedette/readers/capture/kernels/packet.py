@@ -1,4 +1,4 @@
-"""A decoded packet: the innermost IP or ARP header of a frame, and the transport header after it."""
+"""A decoded packet: a frame's innermost IP or ARP header, and the transport header after it."""
 
 from vedette.readers.capture.kernels.jit import Bytes, Record, layout, step
 from vedette.readers.capture.kernels.wire import IPV4_MAPPED, u8, u16, u32, u64

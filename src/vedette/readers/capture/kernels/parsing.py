@@ -28,19 +28,17 @@ from vedette.readers.capture.kernels.reassembly import END, MAX_SEGMENT
 from vedette.readers.capture.kernels.wire import CR, LF, copy, may_start_with, starts_with, u8
 
 _DNS_PORTS, _NETBIOS_NAMES, _FTP_PORT = (53, 5353, 5355), 137, 21
-_SLOTS_TRIED = 16
 
 
 @step
 def _keep(carry: Carry, readers: Records, reader: Record, rest: Bytes) -> None:
     """Put an unfinished message in the side's slot, taking another side's if none is free."""
     if not reader.carried:
-        # Start from the side's own slot, so that the choice depends on nothing but the traffic.
-        for attempt in range(_SLOTS_TRIED):
-            reader.slot = (reader.side // 2 + attempt * 131) % len(carry.owners)
-            if not carry.owners[reader.slot]:
-                break
-        else:
+        reader.slot = 0
+        while reader.slot < len(carry.owners) and carry.owners[reader.slot]:
+            reader.slot += 1
+        if reader.slot == len(carry.owners):
+            reader.slot = reader.side // 2 % len(carry.owners)
             readers[carry.owners[reader.slot] - 1].carried = 0
         carry.owners[reader.slot] = reader.side + 1
     reader.carried = copy(carry.content[reader.slot], rest)

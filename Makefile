@@ -1,0 +1,44 @@
+PYTHON ?= python3
+# The public data and the tools that go with it. Only `models`, `cases` and `bench` need them.
+DATA ?= ../shared/data
+TOOLS ?= ../shared/tools
+BIN := .venv/bin
+INSTALL := $(BIN)/pip install --quiet --disable-pip-version-check --constraint constraints.txt
+
+.PHONY: demo test fuzz docs models cases bench
+
+demo: .venv/installed
+	@$(BIN)/vedette demo
+
+test: .venv/installed-dev
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+	VEDETTE_TEST_DATA=$(DATA) $(BIN)/pytest
+
+fuzz: .venv/installed-dev
+	NUMBA_BOUNDSCHECK=1 $(BIN)/python tests/fuzz_captures.py --rounds 20000 --seed $${SEED:-2}
+
+docs: .venv/installed
+	$(BIN)/python docs/write_detectors.py > docs/detectors.md
+
+models: .venv/installed-dev
+	$(BIN)/python training/train_flow_model.py $(DATA)
+
+cases: .venv/installed
+	$(BIN)/python benchmarks/cases.py $(TOOLS)/score-cases $(BIN)/vedette
+
+bench: .venv/installed
+	$(BIN)/python benchmarks/speed.py $(DATA) $(TOOLS)/grow-capture
+
+$(BIN)/pip:
+	$(PYTHON) -m venv .venv
+
+.venv/installed: pyproject.toml constraints.txt | $(BIN)/pip
+	$(INSTALL) --editable .
+	@touch $@
+
+.venv/installed-dev: pyproject.toml constraints.txt | $(BIN)/pip
+	$(INSTALL) --editable '.[dev]'
+	@touch $@ .venv/installed
