@@ -115,6 +115,7 @@ def test_bad_settings_are_explained(tmp_path, demo_files, text, message):
         (["scan", "-", "--host", "web"], "does not appear to be"),
         (["flows", "-", "-o", "flows.xlsx"], "must end in .parquet or .csv"),
         (["flows", "-", "-o", "absent/flows.csv"], "cannot be written"),
+        (["flows", "a.csv", "-o", "a.csv"], "also an input"),
         (["flows", "-", "-o", "flows.csv"], "no record was read"),
     ],
 )
@@ -147,6 +148,13 @@ def test_hostile_text_stays_text_in_a_terminal(run, tmp_path):
     _, output, errors = run("scan", ".")
     for text in (output, errors):
         assert r"\x1b]0;owned\x07[bold]\u202e" in text
+
+
+def test_a_terminal_that_knows_only_ascii(run):
+    record = {"id.orig_h": "::1", "id.resp_h": "::2", "id.resp_p": 21, "command": "PASS"}
+    rows = (record | {"ts": n, "reply_code": 530, "user": "zo\xeb"} for n in range(20))
+    log = "\n".join(map(json.dumps, rows)).encode()
+    assert r"as zo\xeb" in run("scan", "-", input=log, PYTHONIOENCODING="ascii")[1]
 
 
 def test_scanning_imports_no_training_library(demo_files):

@@ -1,6 +1,7 @@
 """Wires readers to detectors to the case, for every caller. These functions are the Python API."""
 
 import os
+import warnings
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
@@ -14,7 +15,7 @@ from vedette import pretrained
 from vedette.case import folder as cases
 from vedette.detectors import catalogue
 from vedette.detectors.detector import Context, Detector
-from vedette.errors import SettingsError
+from vedette.errors import OutputError, SettingsError
 from vedette.events.store import Events, EventStore
 from vedette.events.tables import Table, end_time
 from vedette.incidents.assembly import incidents_of
@@ -91,8 +92,11 @@ def open_case(folder: str | os.PathLike[str]) -> ScanResult:
 def flows(
     paths: Paths, *, settings: Settings = _DEFAULTS, progress: Progress = _SILENT
 ) -> pl.DataFrame:
-    """The flow table of some evidence, in order of time."""
-    store, _ = _read_flows(paths, settings, progress)
+    """The flow table of some evidence, in order of time. Damaged inputs cause a warning each."""
+    store, reading = _read_flows(paths, settings, progress)
+    for each in reading.inputs:
+        if each.problem:
+            warnings.warn(f"{each.path}: {each.problem}", stacklevel=2)
     return store.tables()[Table.FLOW].sort("time", maintain_order=True).collect()
 
 
@@ -107,7 +111,10 @@ def write_flows(
 
     Returns the number of flows, and a report of what was read.
     """
-    with flow_table.writing(Path(output)) as write:
+    paths, output = _listed(paths), Path(output)
+    if output.resolve() in {Path(path).resolve() for path in paths}:
+        raise OutputError("it is also an input", output)
+    with flow_table.writing(output) as write:
         store, reading = _read_flows(paths, settings, progress)
         progress.stage("Writing", 0)
         written = write(store.tables()[Table.FLOW])

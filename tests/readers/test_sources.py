@@ -106,6 +106,12 @@ def test_what_comes_before_a_cut_is_kept(scan, wrapping):
     assert account.problem
 
 
+def test_the_bare_flow_table_still_tells_of_damage(tmp_path):
+    (tmp_path / "cut").write_bytes(capture()[:-9])
+    with pytest.warns(UserWarning, match="cut short"):
+        assert vedette.flows(tmp_path)["src_packets"].sum() == 4
+
+
 def test_a_missing_path_and_no_records_are_errors(tmp_path):
     with pytest.raises(InputError, match="no such file"):
         vedette.scan(tmp_path / "absent")

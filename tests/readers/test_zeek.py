@@ -68,6 +68,7 @@ SPELLINGS = {
     "no last newline": tsv(CONN).rstrip(),
     "zeek-cut": bare("\t"),
     "spreadsheet": bare(",", '"'),
+    "spaces after commas": bare(", "),
     "semicolons": bare(";").replace("1.5", "1,5"),
 }
 
@@ -129,6 +130,11 @@ def test_a_bad_record_is_skipped_with_its_cause(scan, fault, message):
 def test_endless_and_deep_lines_are_skipped(scan, line):
     (account,) = scan(jsonl(CONN) + line + "\n" + jsonl(CONN), chunk_bytes=1 << 16).inputs
     assert (account.records, account.skipped) == (2, 1)
+
+
+def test_a_record_that_quotes_field_names_is_no_header(scan):
+    sly = CONN | {"uid": "ts", "service": "id.orig_h"}
+    assert scan(tsv(sly, CONN)).inputs[0].records == 2
 
 
 def test_absurd_byte_counts_are_capped(scan):

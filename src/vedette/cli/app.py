@@ -2,7 +2,9 @@
 
 import atexit
 import gc
+import io
 import sys
+import traceback
 from datetime import datetime
 from enum import StrEnum
 from pathlib import Path
@@ -208,8 +210,13 @@ def main() -> None:
     # Numba's import makes many objects and little garbage; collecting it is a fifth of a short run.
     gc.set_threshold(200_000)
     atexit.register(gc.freeze)
+    if isinstance(sys.stdout, io.TextIOWrapper):  # evidence need not fit the terminal's encoding
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         app(prog_name="vedette")
-    except VedetteError as error:
+    except (VedetteError, OSError) as error:
         _say(f"Error: {error}", "red")
+        sys.exit(ERROR)
+    except Exception:  # a fault of ours must not exit with the status that means "incident found"
+        traceback.print_exc()
         sys.exit(ERROR)

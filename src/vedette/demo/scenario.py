@@ -26,8 +26,8 @@ def write_scenario(folder: Path) -> list[Path]:
     _break_in(traffic)
     _flood(traffic)
     files = {
-        folder / "office.pcap": packets.pcap(traffic.frames()),
-        folder / "branch-ssh.log": _branch_log(),
+        folder / "synthetic-office.pcap": packets.pcap(traffic.frames()),
+        folder / "synthetic-branch-ssh.log": _branch_log(),
     }
     try:
         folder.mkdir(parents=True, exist_ok=True)

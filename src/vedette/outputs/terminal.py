@@ -96,7 +96,7 @@ def _incident(incident: Incident, show_all: bool) -> RenderableType:
     )
     length = span((incident.end - incident.start).total_seconds())
     when = f"{incident.start:%Y-%m-%d %H:%M:%S} UTC, for {length}"
-    grid.add_row("", Text(f"{when} · incident {incident.id}", "dim"))
+    grid.add_row("", Text(f"{when}; incident {incident.id}", "dim"))
 
     opinions = {f.id: f for f in incident.findings if f.detector == FlowModel.id}
     backing = {finding.evidence.get("corroborated_by") for finding in incident.findings}

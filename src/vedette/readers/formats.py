@@ -21,11 +21,17 @@ def recognise(head: bytes) -> str | None:
         return PCAP
     if head.startswith(b"\n\r\r\n") and head[8:12] in (b"\x1a\x2b\x3c\x4d", b"\x4d\x3c\x2b\x1a"):
         return PCAPNG
+    if _has_old_line_ends(head):
+        return None
     if _ZEEK_OBJECT.search(head):
         return ZEEK_JSON
     if _ZEEK_HEADER.search(head) and not _is_other_json(head):
         return ZEEK_TSV
     return None
+
+
+def _has_old_line_ends(head: bytes) -> bool:
+    return b"\n" not in head and b"\r" in head.rstrip() and b"orig_h" in head
 
 
 def _is_other_json(head: bytes) -> bool:
@@ -35,6 +41,8 @@ def _is_other_json(head: bytes) -> bool:
 def why_unknown(head: bytes) -> str:
     if not head:
         return "it is empty"
+    if _has_old_line_ends(head):
+        return "its lines end in a carriage return alone; save it with LF or CRLF line ends"
     if _is_other_json(head):
         return "Zeek's JSON must have one object a line; `jq -c` rewrites it so"
     return "not a capture or a Zeek log"

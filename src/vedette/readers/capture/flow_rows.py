@@ -10,7 +10,8 @@ import polars as pl
 from vedette.events.tables import Table, conform
 from vedette.readers.capture import columns
 from vedette.readers.capture.kernels.community_id import community_digests
-from vedette.readers.capture.kernels.flows import HISTORY_LETTERS, FlowTable
+from vedette.readers.capture.kernels.counting import HISTORY_LETTERS
+from vedette.readers.capture.kernels.flows import FlowTable
 from vedette.readers.capture.kernels.jit import Numbers, Records
 from vedette.readers.capture.kernels.messages import SERVICES
 from vedette.readers.capture.kernels.packet import TCP, UDP
@@ -28,11 +29,11 @@ def flow_rows(table: FlowTable, rows: Numbers, files: Sequence[str]) -> pl.DataF
     history = columns.each_distinct(pl.Series(flows["history"] << 1 | origin), _history)
     frame = pl.DataFrame(
         {
-            "time": flows["first"],
+            "time": flows["time"],
             "uid": columns.uids(flows["uid"]),
             "protocol": columns.protocols(flows["protocol"]),
             **columns.ends(src, dst),
-            "duration": (flows["last"] - flows["first"]) / 1e9,
+            "duration": (flows["last"] - flows["time"]) / 1e9,
             "service": columns.named(flows["service"], SERVICES).replace("icmp", None),
             "history": history,
             "state": columns.each_distinct(history, tcp_state),

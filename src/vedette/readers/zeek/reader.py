@@ -11,6 +11,7 @@ from vedette.readers.zeek import jsonl, logs
 from vedette.readers.zeek.tsv import Header
 
 _HEADER_STARTS = list(b'#tT"')
+_TITLE_LINES = 20  # this far down, a header may start with any column
 
 
 def read_zeek(name: str, content: Content, sink: Sink, chunk_bytes: int) -> Tally:
@@ -31,7 +32,7 @@ def read_zeek(name: str, content: Content, sink: Sink, chunk_bytes: int) -> Tall
         # Each line belongs to the header before it. Rotated logs repeat theirs, so group by it.
         runs: dict[Header, list[range]] = {}
         start = 0
-        may_be_header = np.isin(lines.first_bytes, _HEADER_STARTS) | (not header.fields)
+        may_be_header = np.isin(lines.first_bytes, _HEADER_STARTS) | (lines.numbers <= _TITLE_LINES)
         for index in np.flatnonzero(may_be_header).tolist():
             if changed := header.after(lines.text(index)):
                 runs.setdefault(header, []).append(range(start, index))

@@ -12,7 +12,7 @@ from vedette.readers.tally import Tally
 from vedette.readers.zeek.logs import FIELDS, LIST_FIELDS, field_name
 
 # ts	uid	id.orig_h	id.orig_p …, as zeek-cut -m or a spreadsheet leaves it
-_BARE_HEADER = re.compile(r'(?:^|[\t,;| ])"?id[._]orig_h"?\s*?([\t,;| ])\s*"?[a-z]', re.IGNORECASE)
+_BARE_HEADER = re.compile(r"\bid[._]orig_h\b", re.IGNORECASE)
 _DIRECTIVE = re.compile(r"#(separator|set_separator|empty_field|unset_field|fields)(.+)", re.I)
 _STAND_IN = b"\x1f"  # for a separator of several bytes, which Polars does not take
 
@@ -25,6 +25,7 @@ class Header:
     unset_field: str = "-"
     fields: tuple[str, ...] = ()
     is_quoted: bool = False
+    is_bare: bool = False  # then people may have put spaces around values
 
     def after(self, line: str) -> "Header | None":
         """The header once this line is taken in, or None if it is a record."""
@@ -41,9 +42,13 @@ class Header:
             return replace(self, **{name: values[0] or separator})  # type: ignore[arg-type]
         if line.startswith("#"):
             return self
-        if bare := _BARE_HEADER.search(line):
-            fields = tuple(map(field_name, line.split(bare[1])))
-            return Header(bare[1], fields=fields, is_quoted=bare[1] != "\t" or line[0] == '"')
+        if _BARE_HEADER.search(line):
+            separator = max(" \t,;|", key=lambda mark: line.count(mark) * (mark != " "))
+            fields = tuple(map(field_name, line.split(separator)))
+            # A record may quote a field's name, but it also has a time or an address.
+            if not any(field[:1].isdigit() for field in fields):
+                is_quoted = separator != "\t" or line[0] == '"'
+                return Header(separator, fields=fields, is_quoted=is_quoted, is_bare=True)
         return None
 
     def parse(self, lines: Lines, tally: Tally) -> tuple[pl.DataFrame, Lines]:
@@ -85,6 +90,8 @@ class Header:
         if len(fields) != len(lines):
             lines.skip("the quotes or separators from here on cannot be made out", tally)
             return pl.DataFrame(), lines[np.empty(0, np.int64)]
+        if self.is_bare:
+            fields = fields.select(pl.all().str.strip_chars().replace(self.unset_field, None))
         lists = (pl.col(name).str.split(self.set_separator) for name in LIST_FIELDS if name in used)
         return fields.with_columns(lists), lines
 

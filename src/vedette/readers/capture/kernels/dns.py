@@ -3,7 +3,6 @@
 from vedette.readers.capture.kernels.jit import Bytes, Record, step
 from vedette.readers.capture.kernels.messages import (
     DNS,
-    DNS_STREAM,
     FIELD,
     ITEM,
     NEED_MORE,
@@ -80,7 +79,7 @@ def _put_answers(out: Output, view: Bytes, at: int) -> None:
 
 
 @step
-def has_dns_header(view: Bytes) -> bool:
+def _has_plain_header(view: Bytes) -> bool:
     """A plain query or its answer, with one question: the test for ports other than DNS's own."""
     is_plain = u16(view, 4) == 1 and u16(view, 2) & 0x7840 == 0
     if u8(view, 2) & 0x80:
@@ -91,7 +90,7 @@ def has_dns_header(view: Bytes) -> bool:
 @step
 def read_dns(view: Bytes, is_expected: bool, out: Output, flow: Record, reader: Record) -> bool:
     is_reply, questions = u8(view, 2) >= 0x80, u16(view, 4)
-    if len(view) < _HEADER or not (is_expected or has_dns_header(view)):
+    if len(view) < _HEADER or not (is_expected or _has_plain_header(view)):
         return False
     name_end = _name_end(view, _HEADER)  # a multicast answer has no question: take its own name
     if name_end < 0 or name_end + 4 > len(view) or questions > 64 or not (questions or is_reply):
@@ -125,9 +124,6 @@ def read_dns_stream(
     """Over TCP, each message follows its length."""
     end = 2 + u16(view, 0)
     if len(view) < end and not is_last:
-        is_plausible = is_expected or (len(view) >= 2 + _HEADER and has_dns_header(view[2:]))
+        is_plausible = is_expected or (len(view) >= 2 + _HEADER and _has_plain_header(view[2:]))
         return NEED_MORE if is_plausible else NOT_MINE
-    if not read_dns(view[2:end], is_expected, out, flow, reader):
-        return NOT_MINE
-    reader.mode = DNS_STREAM
-    return end
+    return end if read_dns(view[2:end], is_expected, out, flow, reader) else NOT_MINE

@@ -1,4 +1,4 @@
-"""The flow table: finds each packet's two-way flow and keeps its counts.
+"""The flow table: finds each packet's two-way flow.
 
 A flow has two sides, rows 2n and 2n + 1 of `sides`; side 0 sent the first packet seen. A flow ends
 only by what its own packets say, so results depend neither on chunks nor on other flows' clocks.
@@ -8,18 +8,17 @@ from typing import NamedTuple
 
 import numpy as np
 
+from vedette.readers.capture.kernels.counting import SAW_SYN
 from vedette.readers.capture.kernels.jit import Numbers, Record, Records, kernel, layout, step
 from vedette.readers.capture.kernels.packet import (
     ACK,
-    FIN,
     ICMP,
     ICMP6,
-    PSH,
     RST,
     SYN,
     TCP,
     UDP,
-    URG,
+    is_group,
 )
 
 _SECOND = 1_000_000_000
@@ -27,13 +26,8 @@ TCP_IDLE, OTHER_IDLE = 300 * _SECOND, 60 * _SECOND  # Zeek's defaults
 _RETRY_WITHIN = 5 * _SECOND
 FREE, OPEN, REPLACED = 0, 1, 2
 
-# Zeek's history letters. A flow keeps one four-bit code for each, in the order first seen.
-HISTORY_LETTERS = "SHADFR"
-_LETTERS = len(HISTORY_LETTERS)
-SAW_SYN, SAW_SYN_ACK, _SAW_ACK, _SAW_DATA, SAW_FIN, _SAW_RST = 1, 2, 4, 8, 16, 32
-
 FLOW = layout(
-    first="i8",
+    time="i8",
     last="i8",
     idle="i8",  # how long it may be silent
     uid="i8",
@@ -134,23 +128,21 @@ def _end_hash(seed: int, high: int, low: int, port: int) -> int:
 
 
 @step
+def _key(one_end: int, other_end: int, protocol: int) -> int:
+    return _mix(one_end + other_end, protocol)  # the same in both directions
+
+
+@step
 def _is_at(side: Record, high: int, low: int, port: int) -> bool:
     return bool(side.low == low and side.port == port and side.high == high)
 
 
 @step
-def _is_group(high: int, low: int) -> bool:
-    if high == 0 and low >> 32 == 0xFFFF:
-        return low >> 28 & 15 == 14 or low & 0xFFFFFFFF == 0xFFFFFFFF
-    return high >> 56 & 0xFF == 0xFF
-
-
-@step
 def _looks_like_answer(packet: Record, dst_port: int) -> bool:
     """Whether the first packet seen of a flow came from the side that did not open it."""
-    if _is_group(packet.src_high, packet.src_low):
+    if is_group(packet.src_high, packet.src_low):
         return True
-    if packet.is_broadcast or _is_group(packet.dst_high, packet.dst_low):
+    if packet.is_broadcast or is_group(packet.dst_high, packet.dst_low):
         return False
     if packet.protocol == ICMP:
         return bool(packet.has_ports and packet.src_port in (0, 14, 16, 18))
@@ -163,7 +155,7 @@ def _looks_like_answer(packet: Record, dst_port: int) -> bool:
 
 @step
 def _starts_anew(flow: Record, side: Record, packet: Record) -> bool:
-    if packet.time > flow.last + flow.idle or packet.time < flow.first - flow.idle:
+    if packet.time > flow.last + flow.idle or packet.time < flow.time - flow.idle:
         return True
     if packet.flags & (SYN | ACK | RST) != SYN:
         return False
@@ -184,10 +176,9 @@ def side_of(table: FlowTable, packet: Record) -> int:
         is_one_way = counterpart < 0
         dst_port = dst_port if is_one_way else counterpart
     totals, mask = table.totals[0], len(table.slots) - 1
-    key = _mix(
-        _end_hash(totals.seed, packet.src_high, packet.src_low, src_port)
-        + _end_hash(totals.seed, packet.dst_high, packet.dst_low, dst_port),
-        packet.protocol,
+    src_end = _end_hash(totals.seed, packet.src_high, packet.src_low, src_port)
+    key = _key(
+        src_end, _end_hash(totals.seed, packet.dst_high, packet.dst_low, dst_port), packet.protocol
     )
     slot, replaced = key & mask, -1
     while table.slots[slot]:
@@ -217,7 +208,7 @@ def side_of(table: FlowTable, packet: Record) -> int:
     src.high, src.low, src.port = packet.src_high, packet.src_low, src_port
     dst.high, dst.low, dst.port = packet.dst_high, packet.dst_low, dst_port
     flow.status, flow.protocol, flow.vlan = OPEN, packet.protocol, packet.vlan
-    flow.first, flow.last, flow.file, flow.offset = (
+    flow.time, flow.last, flow.file, flow.offset = (
         packet.time,
         packet.time,
         packet.file,
@@ -242,60 +233,13 @@ def rebuild_index(table: FlowTable) -> None:
     for row in range(len(table.flows)):
         if table.flows[row].status == OPEN:
             one, other = table.sides[2 * row], table.sides[2 * row + 1]
-            key = _mix(
-                _end_hash(seed, one.high, one.low, one.port)
-                + _end_hash(seed, other.high, other.low, other.port),
+            one_end = _end_hash(seed, one.high, one.low, one.port)
+            key = _key(
+                one_end,
+                _end_hash(seed, other.high, other.low, other.port),
                 table.flows[row].protocol,
             )
             slot = key & mask
             while table.slots[slot]:
                 slot = (slot + 1) & mask
             table.slots[slot] = key >> 32 << 32 | row + 1
-
-
-@step
-def count_packet(flow: Record, side: Record, direction: int, packet: Record) -> None:
-    size = packet.ip_bytes if packet.frames == 1 else packet.ip_bytes // packet.frames
-    if side.packets == 0:
-        side.size_min, side.ttl, side.window = size, packet.ttl, packet.window
-    else:
-        gap = max(packet.time - side.last, 0) * 1e-9
-        side.gap_sum += gap
-        side.gap_squares += gap * gap
-        side.gap_max = max(side.gap_max, gap)
-    side.last = max(side.last, packet.time)
-    flow.first, flow.last = min(flow.first, packet.time), max(flow.last, packet.time)
-    side.packets += packet.frames
-    side.ip_bytes += packet.ip_bytes
-    side.bytes += packet.size
-    side.data_packets += packet.size > 0
-    side.size_min, side.size_max = min(side.size_min, size), max(side.size_max, size)
-    side.size_squares += float(size) * packet.ip_bytes
-
-    flags, saw = packet.flags, 0
-    if packet.protocol == TCP:
-        side.syn += flags & SYN != 0
-        side.fin += flags & FIN != 0
-        side.rst += flags & RST != 0
-        side.psh += flags & PSH != 0
-        side.ack += flags & ACK != 0
-        side.urg += flags & URG != 0
-        if flags & RST:
-            saw = _SAW_RST
-        elif flags & SYN:
-            saw = SAW_SYN_ACK if flags & ACK else SAW_SYN
-        elif flags & FIN:
-            saw = SAW_FIN
-        elif flags & ACK and not packet.size:
-            saw = _SAW_ACK
-    if packet.protocol == UDP or (packet.protocol == TCP and packet.size and not flags & RST):
-        saw |= _SAW_DATA
-    if saw & ~side.seen:
-        for letter in range(_LETTERS):
-            if (saw & ~side.seen) >> letter & 1:
-                flow.history = flow.history << 4 | direction << 3 | letter + 1
-        side.seen |= saw
-        if saw & (SAW_SYN | SAW_SYN_ACK) and not flow.has_handshake:
-            if not _is_group(packet.src_high, packet.src_low):
-                flow.origin = direction if saw & SAW_SYN else 1 - direction
-            flow.has_handshake = True

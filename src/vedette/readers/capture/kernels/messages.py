@@ -20,7 +20,7 @@ FIELD, ITEM, LINE = 9, 31, 10  # what separates fields, the items of a list, and
 # A parser returns how many bytes it used, which may be more than it was shown, or one of these.
 NEED_MORE, NOT_MINE = 0, -1
 # What a side's next bytes are taken to be.
-ANYTHING, CHUNK_SIZE, DNS_STREAM, FTP_LINES, SSH_PLAIN, SSH_ENCRYPTED, IGNORED = range(7)
+ANYTHING, CHUNK_SIZE, FTP_LINES, SSH_PLAIN, SSH_ENCRYPTED, IGNORED = range(6)
 
 MESSAGE = layout(
     time="i8",

@@ -1,6 +1,7 @@
 """The per-packet loop: count each packet in its flow and pass its payload on."""
 
-from vedette.readers.capture.kernels.flows import SAW_FIN, FlowTable, count_packet, side_of
+from vedette.readers.capture.kernels.counting import SAW_FIN, count_packet
+from vedette.readers.capture.kernels.flows import FlowTable, side_of
 from vedette.readers.capture.kernels.jit import Bytes, Numbers, Records, kernel, step
 from vedette.readers.capture.kernels.packet import ACK, ICMP, ICMP6, NOT_IP, RST, TCP, UDP
 from vedette.readers.capture.kernels.reassembly import (
@@ -22,12 +23,7 @@ def _end_streams(table: FlowTable, streams: Streams, row: int) -> None:
         release(streams, table.sides[sender], sender, _EVERYTHING)
     for sender in range(2 * row, 2 * row + 2):
         if table.sides[sender].top:
-            segment = streams.segments[streams.counts[0].segments]
-            streams.counts[0].segments += 1
-            flow = table.flows[row]
-            segment.time, segment.file, segment.offset = flow.last, flow.file, flow.offset
-            segment.side, segment.position, segment.gap = sender, table.sides[sender].next, END
-            segment.start, segment.size, segment.was_held = 0, 0, False
+            add_segment(streams, sender, table.sides[sender].next, table.flows[row]).gap = END
 
 
 @step

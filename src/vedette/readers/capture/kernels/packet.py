@@ -127,3 +127,11 @@ def read_transport(view: Bytes, packet: Record) -> None:
             _consume(packet, max((u8(header, 12) >> 4) * 4, 20))
         else:
             _consume(packet, 8 if packet.protocol == UDP else 12)
+
+
+@step
+def is_group(high: int, low: int) -> bool:
+    """Whether an address is multicast or the all-hosts broadcast."""
+    if high == 0 and low >> 32 == 0xFFFF:
+        return low >> 28 & 15 == 14 or low & 0xFFFFFFFF == 0xFFFFFFFF
+    return high >> 56 & 0xFF == 0xFF

@@ -10,7 +10,6 @@ from vedette.readers.capture.kernels.messages import (
     ANYTHING,
     CHUNK_SIZE,
     DNS,
-    DNS_STREAM,
     FTP_LINES,
     ICMP_MESSAGE,
     IGNORED,
@@ -44,6 +43,79 @@ def _keep(carry: Carry, readers: Records, reader: Record, rest: Bytes) -> None:
     reader.carried = copy(carry.content[reader.slot], rest)
 
 
+@step
+def _expects_dns(table: FlowTable, side: int) -> bool:
+    ports = table.sides[side].port, table.sides[side ^ 1].port
+    return ports[0] in _DNS_PORTS or ports[1] in _DNS_PORTS or table.flows[side >> 1].service == DNS
+
+
+@step
+def _read_datagram(
+    view: Bytes, segment: Record, table: FlowTable, reader: Record, out: Output
+) -> None:
+    side, flow = segment.side, table.flows[segment.side >> 1]
+    if flow.protocol != UDP:
+        message = finish(out, flow, reader, ICMP_MESSAGE, False)
+        message.code, message.detail = segment.code, segment.sent
+    elif not read_dhcp(view, out, flow, reader) and _NETBIOS_NAMES not in (
+        table.sides[side].port,
+        table.sides[side ^ 1].port,
+    ):
+        read_dns(view, _expects_dns(table, side), out, flow, reader)
+
+
+@step
+def _read_message(
+    view: Bytes,
+    is_last: bool,
+    is_first: bool,
+    table: FlowTable,
+    reader: Record,
+    peer: Record,
+    scratch: Bytes,
+    out: Output,
+) -> int:
+    """Give a stream's next bytes to the parser that is under way, or that they look to be for."""
+    flow, mode, first = table.flows[reader.side >> 1], reader.mode, u8(view, 0)
+    if mode == SSH_ENCRYPTED:
+        return ssh.read_encrypted(len(view), out, flow, reader, peer)
+    if mode == SSH_PLAIN:
+        return ssh.read_plain_packet(view, reader)
+    if mode == CHUNK_SIZE:
+        return read_chunk_size(view, reader)
+    was_greeted = peer.has_spoken or table.sides[reader.side ^ 1].port == _FTP_PORT
+    if mode == FTP_LINES or (was_greeted and may_start_with(view, ftp.USER)):
+        return ftp.read_ftp(view, out, flow, reader, peer)
+    is_expected = _expects_dns(table, reader.side)
+    if is_expected or is_first:
+        # TLS and text on DNS's port would pass for the length of a very long message.
+        used = read_dns_stream(
+            view, is_last, is_expected and first < tls.HANDSHAKE, out, flow, reader
+        )
+        if used != NOT_MINE:
+            return used
+    if first == tls.HANDSHAKE:
+        return tls.read_tls(view, is_last, scratch, out, flow, reader)
+    if first in (CR, LF):
+        return 1
+    if may_start_with(view, ssh.BANNER):
+        return ssh.read_banner(view, out, flow, reader)
+    if is_first and starts_with(view, ftp.GREETING):
+        reader.has_spoken = True
+        return NOT_MINE
+    return read_http(view, is_last, out, flow, reader, peer)
+
+
+@step
+def _after_gap(is_end: bool, flow: Record, reader: Record, peer: Record, out: Output) -> None:
+    reader.to_skip = 0
+    if reader.mode in (SSH_PLAIN, SSH_ENCRYPTED):
+        server, client = (peer, reader) if reader.is_client else (reader, peer)
+        ssh.conclude(out, flow, server, client, ssh.FAILURE if is_end else ssh.UNKNOWN)
+    elif reader.mode == CHUNK_SIZE:
+        reader.mode = ANYTHING
+
+
 @kernel
 def parse_segments(
     data: Bytes,
@@ -64,30 +136,17 @@ def parse_segments(
         if reader.mode == IGNORED and not reader.carried:
             continue
         flow = table.flows[segment.side >> 1]
-        own_port, peer_port = table.sides[segment.side].port, table.sides[segment.side ^ 1].port
-        expects_dns = own_port in _DNS_PORTS or peer_port in _DNS_PORTS or flow.service == DNS
-        view = (released if segment.was_held else data)[
-            segment.start : segment.start + segment.size
-        ]
+        view = (released if segment.was_held else data)[segment.start :][: segment.size]
         reader.side, reader.from_origin = segment.side, segment.from_origin
         if not reader.carried:
             reader.time, reader.file, reader.offset = segment.time, segment.file, segment.offset
-
-        if flow.protocol == UDP:
-            if not read_dhcp(view, out, flow, reader) and _NETBIOS_NAMES not in (
-                own_port,
-                peer_port,
-            ):
-                read_dns(view, expects_dns, out, flow, reader)
-            continue
         if flow.protocol != TCP:
-            message = finish(out, flow, reader, ICMP_MESSAGE, False)
-            message.code, message.detail = segment.code, segment.sent
+            _read_datagram(view, segment, table, reader, out)
             continue
-
         if 0 < segment.gap <= reader.to_skip:
             reader.to_skip -= segment.gap
             continue
+        is_first = segment.position <= reader.carried
         skipped = min(reader.to_skip, len(view))
         reader.to_skip -= skipped
         view = view[skipped:]
@@ -96,36 +155,8 @@ def parse_segments(
             view = slot[: reader.carried + copy(slot[reader.carried :], view)]
 
         while len(view) and reader.mode != IGNORED:
-            is_last = segment.gap != 0 or len(view) > MAX_SEGMENT
-            mode, first = reader.mode, u8(view, 0)
-            if mode == SSH_ENCRYPTED:
-                used = ssh.read_encrypted(len(view), out, flow, reader, peer)
-            elif mode == SSH_PLAIN:
-                used = ssh.read_plain_packet(view, reader)
-            elif mode == CHUNK_SIZE:
-                used = read_chunk_size(view, reader)
-            elif mode == FTP_LINES or (
-                may_start_with(view, ftp.USER) and (peer.has_spoken or peer_port == _FTP_PORT)
-            ):
-                used = ftp.read_ftp(view, out, flow, reader, peer)
-            else:
-                used = NOT_MINE
-                if mode == DNS_STREAM or expects_dns or segment.position <= reader.carried:
-                    used = read_dns_stream(
-                        view, is_last, expects_dns and first < 22, out, flow, reader
-                    )
-                if used != NOT_MINE:
-                    pass
-                elif first == tls.HANDSHAKE:
-                    used = tls.read_tls(view, is_last, scratch, out, flow, reader)
-                elif first in (CR, LF):
-                    used = 1
-                elif first == 83 and may_start_with(view, ssh.BANNER):
-                    used = ssh.read_banner(view, out, flow, reader)
-                elif segment.position == 0 and starts_with(view, ftp.GREETING):
-                    reader.has_spoken = True
-                else:
-                    used = read_http(view, is_last, out, flow, reader, peer)
+            is_last, mode = segment.gap != 0 or len(view) > MAX_SEGMENT, reader.mode
+            used = _read_message(view, is_last, is_first, table, reader, peer, scratch, out)
             if used == NOT_MINE and mode != ANYTHING:
                 reader.mode = ANYTHING
                 continue
@@ -141,11 +172,5 @@ def parse_segments(
         elif reader.carried:
             carry.owners[reader.slot] = reader.carried = 0
         if segment.gap:
-            reader.to_skip = 0
-            if reader.mode in (SSH_PLAIN, SSH_ENCRYPTED):
-                server, client = (peer, reader) if reader.is_client else (reader, peer)
-                outcome = ssh.FAILURE if segment.gap == END else ssh.UNKNOWN
-                ssh.conclude(out, flow, server, client, outcome)
-            elif reader.mode == CHUNK_SIZE:
-                reader.mode = ANYTHING
+            _after_gap(segment.gap == END, flow, reader, peer, out)
     return len(segments)
