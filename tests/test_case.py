@@ -47,6 +47,12 @@ def test_the_same_evidence_counts_once_even_renamed_or_compressed(add, case):
     assert len(again.inputs) == len(list(case.rglob("*.parquet"))) == 1
 
 
+def test_a_result_from_before_the_case_changed_says_so(add):
+    stale, _ = add(failures(0, 12)), add(failures(0, 20))
+    with pytest.raises(CaseError, match="open it again"):
+        stale.events("auth")
+
+
 def test_a_log_that_has_grown_updates_its_finding(add):
     before, after = add(failures(0, 12)), add(failures(0, 20))
     assert [(f.id, f.evidence["failures"]) for f in after.findings] == [(before.findings[0].id, 20)]

@@ -66,7 +66,7 @@ def test_options_narrow_and_steer_the_scan(run, demo_files):
         document = json.loads(run("scan", *demo_files, "--format", "json", *options)[1])
         return [f for incident in document["incidents"] for f in incident["findings"]]
 
-    assert [f["detector"] for f in findings("--host", "10.0.0.25")] == ["syn-flood"]
+    assert [f["detector"] for f in findings("--host", "10.0.9.5")] == ["password-guessing"]
     (scan,) = findings(
         *(
             "--until",
@@ -112,7 +112,7 @@ def test_bad_settings_are_explained(tmp_path, demo_files, text, message):
         (["scan", "absent"], "absent: no such file"),
         (["scan", "-"], "-: it is empty"),
         (["scan", "-", "--since", "yesterday"], "is not like 2024-05-01"),
-        (["scan", "-", "--host", "web"], "does not appear to be"),
+        (["scan", "-", "--host", "web"], "not an IP or hardware address"),
         (["flows", "-", "-o", "flows.xlsx"], "must end in .parquet or .csv"),
         (["flows", "-", "-o", "absent/flows.csv"], "cannot be written"),
         (["flows", "a.csv", "-o", "a.csv"], "also an input"),

@@ -1,8 +1,9 @@
 import json
-from itertools import pairwise
+import struct
 
 import polars as pl
 import pytest
+from polars.testing import assert_frame_equal
 from wrappers import pcapng
 
 import vedette
@@ -48,24 +49,41 @@ def test_chunks_and_spilling_change_nothing(demo_files, settings):
         assert pieces.events(table).equals(whole.events(table))
 
 
-def test_splitting_over_files_in_any_order_changes_nothing(demo_files, tmp_path):
-    capture, log = (path.read_bytes() for path in demo_files)
-    frames, at = [], 24
+def frames_of(path):
+    capture, at = path.read_bytes(), 24
     while at < len(capture):
-        seconds, micros, size = (int.from_bytes(capture[at + n :][:4], "little") for n in (0, 4, 8))
-        frames.append((seconds + micros / 1e6, capture[at + 16 : at + 16 + size]))
+        seconds, micros, size = struct.unpack_from("<3I", capture, at)
+        yield seconds + micros / 1e6, capture[at + 16 : at + 16 + size]
         at += 16 + size
-    for number, (start, end) in enumerate(pairwise([*range(0, len(frames), 397), None])):
+
+
+def by_time(frames):
+    return [frames[start : start + 397] for start in range(0, len(frames), 397)]
+
+
+def by_direction(frames):
+    return [[f for f in frames if (f[1][:6] < f[1][6:12]) == side] for side in (True, False)]
+
+
+def by_both(frames):
+    return [part for half in by_direction(frames) for part in by_time(half)]
+
+
+@pytest.mark.parametrize("chunk_bytes", [5000, 1 << 22])
+@pytest.mark.parametrize("divide", [by_time, by_direction, by_both])
+def test_splitting_over_files_changes_nothing(demo_files, tmp_path, divide, chunk_bytes):
+    for number, part in enumerate(divide(list(frames_of(demo_files[0])))):
         write = pcapng if number % 2 else packets.pcap
-        (tmp_path / f"ring{number * 7 % 31}").write_bytes(write(frames[start:end]))
-    for number, line in enumerate(reversed(log.splitlines())):
+        (tmp_path / f"ring{number * 7 % 31}").write_bytes(write(part))
+    for number, line in enumerate(reversed(demo_files[1].read_bytes().splitlines())):
         (tmp_path / f"ssh{number}").write_bytes(line)
-    whole, split = vedette.scan(demo_files), vedette.scan(tmp_path)
+    whole, split = (
+        vedette.scan(demo_files),
+        vedette.scan(tmp_path, settings=vedette.Settings(chunk_bytes=chunk_bytes)),
+    )
     assert told(split) == told(whole)
-    assert (
-        split.events("flow")
-        .drop("file", "offset")
-        .equals(whole.events("flow").drop("file", "offset"))
+    assert_frame_equal(
+        *(result.events("flow").drop("file", "offset").sort("uid") for result in (split, whole))
     )
 
 
@@ -103,6 +121,26 @@ def test_many_scanners_of_one_host_are_one_incident_and_strangers_are_two(scan, 
         "10.0.0.5 scanned the ports of 10.0.0.8",
         "192.0.2.0 scanned the ports of 10.0.0.7, as did 4 other sources",
     ]
+
+
+@pytest.mark.parametrize(("time", "severity"), [(30, "high"), (2000, "critical")])
+def test_only_an_attack_after_the_break_in_is_critical(scan, traffic, time, severity):
+    for n in range(13):
+        traffic.ftp(n * 40, "192.0.2.1", "10.0.0.20", [("admin", n == 12)])
+        traffic.ssh(n * 40, "192.0.2.1", "10.0.0.30", refusals=1, gets_in=n == 12)
+    scan_ports(traffic, time, "10.0.0.30", "10.0.0.40")
+    (incident,) = scan(traffic).incidents
+    assert incident.severity == severity
+    assert all(host in incident.advice for host in ("10.0.0.20", "10.0.0.30"))
+
+
+def test_narrowing_finds_hosts_beyond_a_cut_list_and_refuses_an_empty_range(demo_files):
+    for host in ("10.0.0.99", "02-00-0A-00-00-14"):
+        (incident,) = vedette.scan(demo_files, hosts=host).incidents
+        assert incident.severity == "critical"
+    assert vedette.scan(demo_files, hosts="10.0.7.7").incidents == []
+    with pytest.raises(vedette.VedetteError, match="the evidence is of 2024-05-01 10:00:00 to"):
+        vedette.scan(demo_files, since="2030-01-01")
 
 
 def test_an_address_has_the_name_of_whoever_held_it_then(scan):

@@ -4,9 +4,7 @@ import os
 import warnings
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
-from datetime import UTC, datetime
 from functools import cache
-from ipaddress import ip_address
 from pathlib import Path
 
 import polars as pl
@@ -15,15 +13,17 @@ from vedette import pretrained
 from vedette.case import folder as cases
 from vedette.detectors import catalogue
 from vedette.detectors.detector import Context, Detector
-from vedette.errors import OutputError, SettingsError
+from vedette.errors import CaseError, OutputError, SettingsError
+from vedette.events.blind_spots import blind_spots
 from vedette.events.store import Events, EventStore
-from vedette.events.tables import Table, end_time
+from vedette.events.tables import Table
 from vedette.incidents.assembly import incidents_of
+from vedette.incidents.narrowing import Narrowing, Time
 from vedette.learning.model import Model
 from vedette.outputs import flow_table
 from vedette.progress import Progress
 from vedette.readers.evidence import EvidenceReader, Reading
-from vedette.results import Finding, Incident, Report
+from vedette.results import Incident, Report
 from vedette.settings import Settings
 
 Paths = str | os.PathLike[str] | Iterable[str | os.PathLike[str]]
@@ -41,7 +41,10 @@ class ScanResult(Report):
         """One of the event tables, such as "flow" or "dns", in order of time."""
         if table not in list(Table):
             raise SettingsError(f"no event table is called {table}; there are {', '.join(Table)}")
-        return self._events[Table(table)].sort("time", maintain_order=True).collect()
+        try:
+            return self._events[Table(table)].sort("time", maintain_order=True).collect()
+        except FileNotFoundError:
+            raise CaseError("the case has changed since this result; open it again") from None
 
 
 def scan(
@@ -49,8 +52,8 @@ def scan(
     *,
     settings: Settings = _DEFAULTS,
     case: str | os.PathLike[str] | None = None,
-    since: datetime | None = None,
-    until: datetime | None = None,
+    since: Time = None,
+    until: Time = None,
     hosts: str | Iterable[str] = (),
     progress: Progress = _SILENT,
 ) -> ScanResult:
@@ -59,10 +62,7 @@ def scan(
     With `case`, the evidence joins what that folder holds and the result covers all of it.
     `since`, `until` (UTC unless they have a zone) and `hosts` narrow the result, never the case.
     """
-    detectors, wanted = catalogue.configured(settings), _addresses(hosts)
-    since, until = _in_utc(since), _in_utc(until)
-    if since and until and since > until:
-        raise SettingsError("since is later than until")
+    detectors, narrowing = catalogue.configured(settings), Narrowing(since, until, hosts)
     incidents = None
     if case is None:
         store = EventStore(settings.event_memory_bytes)
@@ -75,12 +75,11 @@ def scan(
             opened.add(store, reading.inputs, reading.digests)
             reading = replace(reading, inputs=opened.inputs())
             incidents = opened.record(_detect(store.tables(), detectors, settings, progress))
-    events = _between(store.tables(), since, until)
-    if incidents is None or since or until:
+    events = narrowing.events(store.tables())
+    if incidents is None or narrowing.has_range:
         incidents = _detect(events, detectors, settings, progress)
-    if wanted:
-        incidents = [i for i in incidents if any(_names(f, wanted) for f in i.findings)]
-    return ScanResult(reading.inputs, reading.passed_over, reading.notes, incidents, events, store)
+    incidents, notes = narrowing.incidents(incidents, events), reading.notes + blind_spots(events)
+    return ScanResult(reading.inputs, reading.passed_over, notes, incidents, events, store)
 
 
 def open_case(folder: str | os.PathLike[str]) -> ScanResult:
@@ -148,32 +147,3 @@ def _listed(paths: Paths) -> list[str]:
     return [
         os.fspath(path) for path in ([paths] if isinstance(paths, str | os.PathLike) else paths)
     ]
-
-
-def _in_utc(time: datetime | None) -> datetime | None:
-    return time and (time.astimezone(UTC) if time.tzinfo else time.replace(tzinfo=UTC))
-
-
-def _between(events: Events, since: datetime | None, until: datetime | None) -> Events:
-    """A flow is in the range if any of it is."""
-    narrowed = dict(events)
-    for table in events:
-        last = end_time() if table == Table.FLOW else pl.col("time")
-        if since:
-            narrowed[table] = narrowed[table].filter(last.dt.cast_time_unit("us") >= since)
-        if until:
-            narrowed[table] = narrowed[table].filter(
-                pl.col("time").dt.cast_time_unit("us") <= until
-            )
-    return narrowed
-
-
-def _addresses(hosts: str | Iterable[str]) -> set[str]:
-    try:
-        return {str(ip_address(host)) for host in ([hosts] if isinstance(hosts, str) else hosts)}
-    except ValueError as error:
-        raise SettingsError(f"host: {error}") from error
-
-
-def _names(finding: Finding, addresses: set[str]) -> bool:
-    return not addresses.isdisjoint(finding.sources + finding.targets)

@@ -42,6 +42,28 @@ def test_quietly_taking_an_address_that_is_in_use(scan, traffic):
     assert scan(traffic).findings[0].reason.endswith("02:00:0a:00:00:01 was using that address.")
 
 
+def test_poisoning_by_requests(scan):
+    pairs = (GATEWAY, VICTIM), (VICTIM, GATEWAY)
+    frames = [arp(mac_of(LIAR), lie, to, is_reply=False, to=mac_of(to)) for lie, to in pairs]
+    assert [finding.severity for finding in scan(frames).findings] == ["high"]
+
+
+def test_racing_the_owner_to_answer(scan, traffic):
+    traffic.add(100, ask(GATEWAY, VICTIM))
+    for time in range(0, 90, 30):
+        traffic.add(time, ask(VICTIM, GATEWAY))
+        traffic.add(time + 0.001, tell(LIAR, GATEWAY, VICTIM))
+        traffic.add(time + 0.002, tell(GATEWAY, GATEWAY, VICTIM))
+    assert [finding.sources for finding in scan(traffic).findings] == [["02:00:0a:00:00:42"]]
+
+
+def test_gateways_that_share_the_load_are_no_spoofing(scan, traffic):
+    for n in range(20):
+        traffic.add(n * 10, ask(VICTIM, GATEWAY))
+        traffic.add(n * 10 + 0.001, tell(f"10.0.0.{2 + n % 2}", GATEWAY, VICTIM))
+    assert scan(traffic).findings == []
+
+
 def test_broadcast_claims_against_the_owner_blame_the_newcomer(scan, traffic):
     for time in range(0, 200, 20):
         traffic.add(time, ask(GATEWAY, VICTIM))

@@ -20,6 +20,8 @@ ATTACKS = {
         "udp-flood",
         lambda n: packets.ethernet(crowd(n), VICTIM, packets.ip(crowd(n), VICTIM, 47, bytes(40))),
     ),
+    "ICMP errors": ("icmp-flood", lambda n: packets.icmp(crowd(0), VICTIM, 3, 3)),
+    "UDP to the syslog port": ("udp-flood", lambda n: packets.udp(crowd(n), 40000, VICTIM, 514)),
     "pings": ("icmp-flood", lambda n: packets.icmp(crowd(0), VICTIM, 8)),
     "smurf": ("icmp-flood", lambda n: packets.icmp(crowd(n % 50), VICTIM, 0)),
     "NTP": ("reflection", lambda n: packets.udp(crowd(n), 123, VICTIM, 40000, bytes(440))),
@@ -49,6 +51,37 @@ def test_one_fast_stream_of_small_packets_is_a_heavy_flood(scan, traffic):
     assert [(f.detector, f.severity) for f in scan(traffic).findings] == [("udp-flood", "high")]
 
 
+def test_syns_with_a_payload_count_without_the_resets_that_follow(scan, traffic):
+    for n in range(2000):
+        ends = crowd(0), 2000 + n, VICTIM, 80
+        traffic.add(n / 1000, packets.tcp(*ends, "S", bytes(120)))
+        traffic.add(n / 1000, packets.tcp(*ends[2:], *ends[:2], "SA"))
+        traffic.add(n / 1000, packets.tcp(*ends, "R"))
+    assert "sent 2,000 SYN packets" in scan(traffic).findings[0].reason
+
+
+def test_acks_on_one_port_are_a_flood_when_reset_and_a_download_when_not(scan, traffic):
+    for n in range(2000):
+        traffic.add(n / 1000, packets.tcp(crowd(0), 40000, VICTIM, 80, "A"))
+    assert scan(traffic).findings == []
+    traffic.add(0.001, packets.tcp(VICTIM, 80, crowd(0), 40000, "R"))
+    assert scan(traffic).incidents[0].title == f"TCP flood against {VICTIM}"
+
+
+def test_a_few_strong_reflectors(scan, traffic):
+    for n in range(6000):
+        traffic.add(n / 3000, packets.udp(crowd(n % 6), 11211, VICTIM, 40000, bytes(1400)))
+    assert [finding.detector for finding in scan(traffic).findings] == ["reflection"]
+
+
+def test_replies_to_a_monitor_and_errors_to_a_scanner_are_no_floods(scan, traffic):
+    for n in range(3000):
+        traffic.add(n / 150, packets.icmp(crowd(n % 150), "10.0.0.2", 0))
+        traffic.add(n / 1000, packets.udp("10.0.0.3", 40000, VICTIM, n + 1))
+        traffic.add(n / 1000, packets.icmp(VICTIM, "10.0.0.3", 3, 3))
+    assert [finding.kind for finding in scan(traffic).findings] == ["scan"]
+
+
 def test_a_days_background_is_not_blamed_with_the_flood(scan, traffic):
     for n in range(400):
         traffic.probe(n * 200, "192.0.2.1", VICTIM, 80)
@@ -70,8 +103,12 @@ def test_busy_servers_collectors_streams_and_pings_are_no_floods(scan, traffic):
     for n in range(2000):
         traffic.connection(n / 500, crowd(n), VICTIM, 443).close()
         traffic.look_up(n / 500, crowd(n), VICTIM, "a.example", "192.0.2.1")
-        traffic.add(n / 500, packets.udp(crowd(n), 40000, VICTIM, 514, b"<13>hello"))
-        traffic.add(n / 500, packets.udp(crowd(n), 514, VICTIM, 514, b"<13>hello"))
+        traffic.add(
+            n / 500, packets.udp(f"10.1.{n // 250}.{n % 250}", 40000, VICTIM, 514, b"<13>hello")
+        )
+        traffic.add(
+            n / 500, packets.udp(f"10.2.{n // 250}.{n % 250}", 514, VICTIM, 514, b"<13>hello")
+        )
         traffic.add(n, packets.icmp("192.0.2.9", VICTIM, 8))
         for part in range(5):
             traffic.add(n / 500 + part / 2500, video)

@@ -98,6 +98,20 @@ def test_a_worm_that_tries_a_few_ports_across_the_internet(scan, traffic):
     assert "on 150 addresses" in scan(traffic).findings[0].reason
 
 
+def test_a_sweep_of_known_and_mostly_live_hosts(scan, traffic):
+    for host in range(1, 201):
+        traffic.look_up(0, "10.0.0.9", "10.0.0.1", f"pc{host}.example", f"10.0.1.{host}")
+        traffic.probe(60, SCANNER, f"10.0.1.{host}", 445, "SA" if host % 4 else "")
+    assert scan(traffic).findings[0].reason.endswith("150 answered.")
+
+
+def test_retrying_servers_that_are_down_is_no_sweep(scan, traffic):
+    for time in range(0, 600, 15):
+        for host in range(1, 21):
+            traffic.probe(time, SCANNER, f"10.0.1.{host}", 9100, "RA")
+    assert scan(traffic).findings == []
+
+
 def test_a_monitor_is_no_sweep(scan, traffic):
     for minute in range(5):
         for host in range(1, 41):

@@ -10,7 +10,8 @@ from wrappers import CLIENT, SERVER, stream
 
 from vedette.demo import packets
 from vedette.demo.traffic import START
-from vedette.readers.capture.decoder import Decoder
+from vedette.readers.capture.capture_file import CaptureFile
+from vedette.readers.capture.decoder import Decoder, Pending
 from vedette.readers.capture.meter import Meter
 from vedette.readers.tally import Tally
 
@@ -26,8 +27,10 @@ class Rig:
         )
 
     def feed(self, frames, name="part"):
-        fill = io.BytesIO(packets.pcap(frames)).readinto
-        for batch in self.decoder.batches(fill, self.meter.add_file(name), Tally()):
+        file = CaptureFile(
+            io.BytesIO(packets.pcap(frames)).readinto, self.meter.add_file(name), Tally()
+        )
+        for batch in self.decoder.batches([Pending(0, lambda: file)]):
             self.meter.feed(batch)
 
 

@@ -57,7 +57,9 @@ def test_http_goes_on_after_a_lost_packet(scan):
 
 def test_a_short_snap_length_leaves_the_request_line(scan):
     frames = stream([(0, payloads.http_request("a.example", "/path"))])
-    assert scan(snapped(frames, 68)).events("http")["uri"].to_list() == ["/path"]
+    result = scan(snapped(frames, 68))
+    assert result.events("http")["uri"].to_list() == ["/path"]
+    assert "captured only in part" in result.notes[0]
 
 
 def test_a_head_that_is_too_long_to_hold_is_still_reported(scan):

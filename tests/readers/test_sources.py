@@ -89,7 +89,7 @@ def test_every_file_in_a_folder_is_accounted_for(tmp_path):
     result = vedette.scan(tmp_path)
     assert [each.records for each in result.inputs] == [5, 5]
     assert {each.path.rpartition("/")[2]: each.reason for each in result.passed_over} == {
-        "one.gz": f"a copy of {tmp_path}/day/one",
+        "one.gz": f"all of it is in {tmp_path}/day/one",
         "notes.txt": "not a capture or a Zeek log",
         "empty": "it is empty",
         "broken.zip": "File is not a zip file",
@@ -104,6 +104,12 @@ def test_what_comes_before_a_cut_is_kept(scan, wrapping):
     (account,) = scan(whole[: len(whole) * 3 // 4]).inputs
     assert 25_000 < account.records < 40_000
     assert account.problem
+
+
+def test_the_beginning_of_another_file_counts_once(tmp_path):
+    (tmp_path / "a").write_bytes(capture(count=50)[:-9])
+    (tmp_path / "b").write_bytes(capture(count=90))
+    assert [each.records for each in vedette.scan(tmp_path).inputs] == [90]
 
 
 def test_the_bare_flow_table_still_tells_of_damage(tmp_path):

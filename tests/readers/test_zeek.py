@@ -100,6 +100,7 @@ def test_concatenated_logs_in_chunks_of_any_size(scan, chunk_bytes):
     result = scan(text, chunk_bytes=chunk_bytes)
     flows = result.events("flow")
     assert flows.select(COLUMNS).rows() == [FLOW] * 4
+    assert [each.reason for each in result.passed_over] == ["2 records of kinds that are not used"]
     assert all(text[offset:].startswith(("1714", '{"ts"')) for offset in flows["offset"])
     assert result.events("dns").select("query", "answers").rows() == [("a.example", ["b", "c"])] * 2
 
@@ -173,9 +174,18 @@ def test_the_other_logs(scan):
     assert result.events("dhcp")["host_name"].to_list() == ["pc"]
 
 
-def test_indented_json_is_refused_with_the_fix(scan):
-    with pytest.raises(InputError, match="one object a line"):
-        scan(json.dumps([CONN], indent=2))
+@pytest.mark.parametrize(
+    ("content", "cause"),
+    [
+        (json.dumps([CONN], indent=2), "one object a line"),
+        (tsv(CONN).encode("utf-16"), "UTF-16"),
+        (tsv(CONN).splitlines()[-1], "without its #fields line"),
+        (tsv(CONN).replace("\n", "\r"), "carriage return"),
+    ],
+)
+def test_what_cannot_be_read_is_refused_with_its_cause(scan, content, cause):
+    with pytest.raises(InputError, match=cause):
+        scan(content)
 
 
 @given(st.data(), st.sampled_from([tsv, jsonl]))

@@ -5,7 +5,6 @@ import gc
 import io
 import sys
 import traceback
-from datetime import datetime
 from enum import StrEnum
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -39,13 +38,6 @@ _errors = Console(stderr=True, highlight=False)
 class Format(StrEnum):
     TEXT = "text"
     JSON = "json"
-
-
-def _time(text: str) -> datetime:
-    try:
-        return datetime.fromisoformat(text)
-    except ValueError:
-        raise typer.BadParameter(f"{text!r} is not like 2024-05-01 or 2024-05-01T10:30") from None
 
 
 Evidence = Annotated[
@@ -103,15 +95,15 @@ def scan(
         ),
     ] = None,
     since: Annotated[
-        datetime | None,
-        typer.Option(parser=_time, metavar="TIME", help="Only events from then: ISO 8601, in UTC."),
+        str | None,
+        typer.Option(metavar="TIME", help="Only events from then: ISO 8601, in UTC."),
     ] = None,
     until: Annotated[
-        datetime | None, typer.Option(parser=_time, metavar="TIME", help="Only events up to then.")
+        str | None, typer.Option(metavar="TIME", help="Only events up to then.")
     ] = None,
     host: Annotated[
         list[str] | None,
-        typer.Option(metavar="ADDRESS", help="Only incidents that name this host; repeatable."),
+        typer.Option(metavar="ADDRESS", help="Only incidents that involve this host; repeatable."),
     ] = None,
     disable: Annotated[
         list[str] | None, typer.Option(metavar="DETECTOR", help="Leave one out; repeatable.")

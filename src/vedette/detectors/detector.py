@@ -5,6 +5,8 @@ from dataclasses import dataclass, field
 from ipaddress import IPv4Network, IPv6Network
 from typing import Any, ClassVar
 
+import polars as pl
+
 from vedette.detectors.episodes import Episode
 from vedette.events.addresses import in_networks
 from vedette.events.store import Events
@@ -23,8 +25,8 @@ class Context:
     home_networks: Sequence[IPv4Network | IPv6Network]
     flow_model: Callable[[], Model]  # loaded when first needed
 
-    def is_home(self, address: str) -> bool:
-        return in_networks(address, self.home_networks)
+    def is_home(self, addresses: pl.Series) -> pl.Series:
+        return in_networks(addresses, self.home_networks)
 
 
 def threshold(default: float, unit: str, reason: str) -> Any:

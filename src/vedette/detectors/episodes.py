@@ -59,7 +59,9 @@ def in_episodes(rows: pl.DataFrame, key: Sequence[str], quiet_seconds: float) ->
     """Sort by key and time and number the episodes. Rows may have an `end` after their `time`."""
     if "end" not in rows.columns:
         rows = rows.with_columns(end="time")
-    rows = rows.sort(*key, "time").with_columns(episode=pl.struct(key).rle_id())
+    rows = rows.sort(*key, "time", maintain_order=True).with_columns(
+        episode=pl.struct(key).rle_id()
+    )
     silence = pl.col("time") - pl.col("end").cum_max().shift(1).over("episode")
     is_first = (silence > pl.duration(seconds=quiet_seconds)).fill_null(True)
     return rows.with_columns(episode=is_first.cum_sum())

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 import polars as pl
 
+from vedette.detectors.detector import Context
 from vedette.detectors.episodes import Episode, commonest, in_episodes, peak
 from vedette.events.addresses import is_group
 from vedette.events.store import Events
@@ -44,8 +45,15 @@ def as_sent(events: Events, chosen: pl.Expr) -> pl.LazyFrame:
             bytes=pl.coalesce(sent("src_ip_bytes", "dst_ip_bytes"), sent("src_bytes", "dst_bytes")),
         )
         .remove(is_group(pl.col("dst")))
-        .remove(pl.col("protocol") == "udp", pl.col("dst_port").is_in(_ONE_WAY_PORTS))
     )
+
+
+def without_telemetry(rows: pl.DataFrame, context: Context) -> pl.DataFrame:
+    """Leave out what the site's own hosts send to their collectors."""
+    is_to_collector = (pl.col("protocol") == "udp") & pl.col("dst_port").is_in(_ONE_WAY_PORTS)
+    senders = rows.filter(is_to_collector)["src"].unique()
+    own = senders.filter(context.is_home(senders))
+    return rows.remove(is_to_collector, pl.col("src").is_in(own.implode()))
 
 
 def is_one_way() -> pl.Expr:

@@ -14,13 +14,15 @@ from vedette.results import Finding
 
 _SERVICE = ["src", "protocol", "port"]
 _BENEFIT_OF_DOUBT = 10  # for UDP that may be a program looking for its peers
+_ROUNDS = 10  # of asking the same hosts, which no scanner needs
 
 
 @dataclass(frozen=True)
 class HostSweep(Detector):
     """One source pings many addresses, or tries one port on them, and many are not there.
 
-    Addresses that DNS gave out were not guessed, so they do not count.
+    Outside addresses that DNS gave out were not guessed, so they do not count. Nor do hosts that
+    are asked over and over, as by a monitor.
     """
 
     id = "host-sweep"
@@ -37,7 +39,9 @@ class HostSweep(Detector):
         15, "addresses in one subnet", "A service's pool of servers in one subnet is rarely larger."
     )
     neighbours_missing: float = threshold(
-        0.33, "share that did not answer", "A monitor knows its hosts; a scanner guesses."
+        0.33,
+        "share that did not answer (or twice `neighbours`)",
+        "A monitor knows its hosts; a scanner guesses.",
     )
     strangers: float = threshold(
         100, "addresses anywhere", "More than the built-in list of servers of any ordinary program."
@@ -56,27 +60,29 @@ class HostSweep(Detector):
         )
         if services.is_empty():
             return
-        looked_up = events[Table.DNS].select(dst=pl.col("answers").explode()).unique()
-        rows = (
-            tried.join(services.lazy(), on=_SERVICE, how="semi", nulls_equal=True)
-            .join(looked_up, on="dst", how="anti")
-            .with_columns(subnet=subnet(dst))
-            .collect()
-        )
+        rows = tried.join(services.lazy(), on=_SERVICE, how="semi", nulls_equal=True).collect()
+        targets = rows.select(dst.unique())
+        answers = events[Table.DNS].select(dst=pl.col("answers").explode())
+        outside = targets.filter(~context.is_home(targets["dst"])).lazy()
+        looked_up = answers.join(outside, on="dst", how="semi").unique().collect()
+        rows = rows.join(looked_up, on="dst", how="anti").with_columns(subnet=subnet(dst))
 
         probed = dst.filter("is_probe").n_unique()
-        missing = 1 - dst.filter(is_answered).n_unique() / dst.n_unique()
+        absent = dst.n_unique() - dst.filter(is_answered).n_unique()
+        missing = absent / dst.n_unique()
+        is_polling = (pl.len() >= _ROUNDS * dst.n_unique()) & (absent < self.strangers)
         # Games and calls ping whole racks of relays, on high UDP ports and with a payload.
         is_pointed = pl.col("is_plain") | is_service(port)
         nearby = where(
             in_episodes(rows, [*_SERVICE, "subnet"], self.quiet_seconds),
             (dst.filter("is_probe", is_pointed).n_unique() >= self.neighbours)
-            & (missing >= self.neighbours_missing),
+            & ((missing >= self.neighbours_missing) | (absent >= 2 * self.neighbours))
+            & ~is_polling,
         )
         # Worms try a few ports, each on other hosts, so a source's failing services add up.
         failing = where(
             in_episodes(rows, _SERVICE, self.quiet_seconds),
-            (probed >= least) & (missing >= self.strangers_missing),
+            (probed >= least) & (missing >= self.strangers_missing) & ~is_polling,
         )
         pointed = dst.filter("is_probe", is_pointed).n_unique()
         anywhere = where(

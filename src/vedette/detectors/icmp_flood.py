@@ -10,10 +10,13 @@ from vedette.events.store import Events
 from vedette.events.tables import Table
 from vedette.results import Finding
 
+_PINGS = (0, 8, 13, 14, 128, 129)
+_STEADY_SECONDS, _STEADY_RATE = 5, 2  # a monitor's pings, of however many hosts
+
 
 @dataclass(frozen=True)
 class IcmpFlood(Detector):
-    """A host gets a storm of pings, or of replies to pings that it never sent."""
+    """A host gets a storm of pings, or of ICMP replies and errors that it did nothing to cause."""
 
     id = "icmp-flood"
     kind = "flood"
@@ -30,14 +33,11 @@ class IcmpFlood(Detector):
     )
 
     def detect(self, events: Events, context: Context) -> Iterator[Finding]:
-        # Errors are left out: they come back in storms to whoever scans or floods.
-        is_ping = (pl.col("protocol") == "icmp") & pl.col("src_port").is_in([0, 8, 13, 128, 129])
-        packets = pl.col("packets")
-        rows = of_busy(
-            floods.as_sent(events, is_ping),
-            self.key,
-            packets.sum() >= self.rate * floods.WINDOW_SECONDS,
-        )
+        packets, seconds = pl.col("packets"), (pl.col("end") - pl.col("time")).dt.total_seconds()
+        is_steady = (seconds >= _STEADY_SECONDS) & (packets <= _STEADY_RATE * seconds)
+        sent = floods.as_sent(events, pl.col("protocol") == "icmp").remove(is_steady)
+        rows = of_busy(sent, self.key, packets.sum() >= self.rate * floods.WINDOW_SECONDS)
+        rows = _without_earned_errors(rows, events)
         rows = floods.storms(rows, self.key, self.quiet_seconds, packets, self.rate)
         storms = where(rows, floods.rate(packets) >= self.rate)
         for episode in measured(storms, self.key, **floods.volume()):
@@ -47,3 +47,19 @@ class IcmpFlood(Detector):
                 floods.volume_of(episode, "ICMP packets"),
                 floods.severity_of(episode),
             )
+
+
+def _without_earned_errors(rows: pl.DataFrame, events: Events) -> pl.DataFrame:
+    """Errors come back in storms to a host that scans, floods or sends into the void."""
+    is_error = ~pl.col("src_port").is_in(_PINGS)
+    errors = rows.filter(is_error).group_by(src="dst").agg(errors=pl.col("packets").sum())
+    earners = (
+        events[Table.FLOW]
+        .filter(pl.col("dst_packets") == 0)
+        .join(errors.lazy(), on="src")
+        .group_by("src")
+        .agg(is_earned=2 * pl.col("src_packets").sum() >= pl.col("errors").first())
+        .filter("is_earned")
+        .collect()
+    )
+    return rows.remove(is_error, pl.col("dst").is_in(earners["src"].implode()))

@@ -4,20 +4,22 @@ from dataclasses import dataclass
 import polars as pl
 
 from vedette.detectors.detector import CREDENTIAL_ACCESS, Context, Detector, threshold
-from vedette.detectors.episodes import commonest, in_episodes, measured, of_busy, peak, where
+from vedette.detectors.episodes import commonest, in_episodes, measured, of_busy, where
 from vedette.events.store import Events
 from vedette.events.tables import Table
 from vedette.phrases import count, listing
 from vedette.results import Finding, Severity
 
-_BURST_SECONDS = 600
+_BURST = "10m"
+_SPRAYED_USERS = 3  # from so many on, a name that never failed may be the next on a list
 
 
 @dataclass(frozen=True)
 class PasswordGuessing(Detector):
     """One source fails to log in again and again, over SSH, FTP or HTTP Basic.
 
-    The finding is high when a login then succeeds on a host that was being guessed at.
+    The finding is high when a login then succeeds on a host that was being guessed at, unless the
+    source had been logging in there as that user before.
     """
 
     id = "password-guessing"
@@ -46,21 +48,33 @@ class PasswordGuessing(Detector):
     def detect(self, events: Events, context: Context) -> Iterator[Finding]:
         failures, success = pl.col("failures"), pl.col("success")
         rows = of_busy(_logins(events), self.key, failures.sum() >= min(self.burst, self.total))
+        if rows.is_empty():
+            return
         # Keys that are refused on the way to a success are no guesses.
-        refused = pl.when(~success).then(failures).otherwise(0).cast(pl.Int64)
-        is_burst = (peak(refused, _BURST_SECONDS) >= self.burst) & (
-            (~success).sum() >= self.connections
+        refused = pl.when(success).then(0).otherwise(failures).cast(pl.Int64)
+        failed, every = (~success).cast(pl.Int64), failures.clip(1, 1).cast(pl.Int64)
+
+        def lately(amount: pl.Expr) -> pl.Expr:
+            return amount.rolling_sum_by("time", _BURST)
+
+        # Each moment is judged by what led up to it, so later logins cannot undo a finding.
+        is_burst = (
+            (lately(refused) >= self.burst)
+            & (lately(failed) >= self.connections)
+            & (lately(failed) >= self.failing * lately(every))
         )
-        # Judge by what came before the last failure: a thief goes on logging in afterwards.
-        is_before_the_end = pl.col("time") <= pl.col("time").filter(~success).max()
-        is_mostly_failing = (~success).filter(is_before_the_end).mean() >= self.failing
-        guessing = where(
-            in_episodes(rows, self.key, self.quiet_seconds),
-            (is_burst | (refused.sum() >= self.total)) & is_mostly_failing,
+        is_long = (refused.cum_sum() >= self.total) & (
+            failed.cum_sum() >= self.failing * every.cum_sum()
         )
-        guessing = guessing.with_columns(
-            got_in=success & (refused.cum_sum().over("episode") >= self.connections)
-        )
+        rows = in_episodes(rows.sort("success", "uid", "user"), self.key, self.quiet_seconds)
+        guessing = where(rows, (is_burst | is_long).any())
+
+        at_host, user = ("episode", "dst"), pl.col("user")
+        guesses = failed.cum_sum().over(at_host)
+        was_welcome = (success & (guesses < self.connections)).any().over(*at_host, user)
+        is_spray = user.filter(~success).n_unique().over(at_host) >= _SPRAYED_USERS
+        was_tried = (~success).any().over(*at_host, user) | is_spray
+        guessing = guessing.with_columns(got_in=success & ~was_welcome & was_tried)
         got_in = pl.col("got_in")
         for episode in measured(
             guessing.filter(~success | got_in),
@@ -68,11 +82,12 @@ class PasswordGuessing(Detector):
             service=pl.col("service").first(),
             failures=refused.sum(),
             connections=pl.col("uid").filter(~success).n_unique(),
-            user_count=pl.col("user").drop_nulls().n_unique(),
-            users=commonest(pl.col("user")),
+            user_count=user.filter(~success).drop_nulls().n_unique(),
+            users=commonest(user.filter(~success)),
             clients=commonest(pl.col("client"), 3),
             entered=commonest(pl.col("dst").filter(got_in)),
-            entered_as=commonest(pl.col("user").filter(got_in)),
+            entered_as=commonest(user.filter(got_in)),
+            entered_at=pl.col("time").filter(got_in).min().dt.strftime("%Y-%m-%dT%H:%M:%S%.6fZ"),
         ):
             service = episode["service"].upper()
             users = listing(episode["users"], 3, episode["user_count"])
@@ -85,11 +100,11 @@ class PasswordGuessing(Detector):
                 title = f"{episode.who} tried {service} passwords on {episode.whom}"
                 yield self.finding(episode, title, f"{reason} None was seen to succeed.")
                 continue
-            entered, user = listing(episode["entered"]), listing(episode["entered_as"])
+            entered, name = listing(episode["entered"]), listing(episode["entered_as"])
             yield self.finding(
                 episode,
                 f"{episode.who} guessed its way into {entered} over {service}",
-                f"{reason} Then it logged in{f' as {user}' if user else ''}.",
+                f"{reason} Then it logged in{f' as {name}' if name else ''}.",
                 Severity.HIGH,
             )
 

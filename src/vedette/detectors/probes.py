@@ -58,6 +58,6 @@ def is_service(port: pl.Expr) -> pl.Expr:
 
 def by_vantage(episode: Episode, context: Context, inside: str, outside: str) -> dict[str, Any]:
     """ATT&CK files a scan under a different tactic and technique when it comes from outside."""
-    if context.is_home(episode.sources[0]):
+    if context.is_home(pl.Series(episode.sources))[0]:
         return {"tactic": DISCOVERY, "techniques": [inside]}
     return {"tactic": RECONNAISSANCE, "techniques": [outside]}

@@ -11,6 +11,7 @@ from vedette.events.tables import Table
 from vedette.results import Finding
 
 _LARGE_ANSWER = 512  # what a DNS answer fits unless it is asked to be large
+_FEWER = 4
 
 
 @dataclass(frozen=True)
@@ -38,6 +39,9 @@ class Reflection(Detector):
     answers: float = threshold(
         100, "answers a second, over 10 s", "Far more than a host's late or repeated answers."
     )
+    from_a_few: float = threshold(
+        500, "large answers a second from a quarter as many servers", "Memcached needs few servers."
+    )
 
     def detect(self, events: Events, context: Context) -> Iterator[Finding]:
         packets, src = pl.col("packets"), pl.col("src")
@@ -48,15 +52,14 @@ class Reflection(Detector):
         # The server's half of QUIC downloads is large and comes from a low port too.
         answers = answers.filter((pl.col("src_port") != 443) | (pl.col("protocol") == "tcp"))
         least = min(self.answers, self.large_answers)
-        rows = of_busy(answers, self.key, pl.len() >= self.reflectors)
-        is_large = pl.col("bytes") > _LARGE_ANSWER * packets
+        few = self.reflectors / _FEWER
+        rows = floods.without_telemetry(of_busy(answers, self.key, pl.len() >= few), context)
+        large = floods.rate(packets * (pl.col("bytes") > _LARGE_ANSWER * packets))
+        is_storm = (floods.rate(packets) >= self.answers) | (large >= self.large_answers)
         storms = where(
             floods.storms(rows, self.key, self.quiet_seconds, packets, least),
-            (src.n_unique() >= self.reflectors)
-            & (
-                (floods.rate(packets) >= self.answers)
-                | (floods.rate(packets * is_large) >= self.large_answers)
-            ),
+            ((src.n_unique() >= self.reflectors) & is_storm)
+            | ((src.n_unique() >= few) & (large >= self.from_a_few)),
         )
         for episode in measured(storms, self.key, **floods.volume(), **floods.ports("src_port")):
             yield self.finding(

@@ -13,7 +13,8 @@ from vedette.results import Finding
 _LOGIN_PORTS = {21: "ftp", 22: "ssh", 23: "telnet", 2323: "telnet", 3389: "rdp", 5900: "vnc"}
 _BURST_SECONDS = 600
 _LONGEST_SECONDS, _MOST_BYTES = 120, 12_000
-_KEY_EXCHANGE_BYTES = 400  # an SSH client that sends less never got as far as a password
+# A client that sends less, such as a health check, never got as far as a password.
+_LEAST_BYTES = {"ssh": 400, "rdp": 400, "vnc": 28, "ftp": 16, "telnet": 8}
 _ALIKE_WITHIN = 0.1
 
 
@@ -21,7 +22,7 @@ _ALIKE_WITHIN = 0.1
 class RepeatedLogins(Detector):
     """Password guessing with no outcome in sight: many short, like connections to a login port.
 
-    It judges only pairs of hosts of whose logins the evidence gives no outcome.
+    It leaves out connections whose outcome is known, and sources that mostly get in.
     """
 
     id = "repeated-logins"
@@ -46,27 +47,31 @@ class RepeatedLogins(Detector):
     def detect(self, events: Events, context: Context) -> Iterator[Finding]:
         sent, service = pl.col("src_bytes"), pl.col("service")
         by_port = pl.col("dst_port").replace_strict(_LOGIN_PORTS, default=None)
+        is_brief = pl.col("duration") <= _LONGEST_SECONDS
+        # With one direction captured there is no reply to see.
+        has_reply = (pl.col("dst_bytes") > 0) | (pl.col("dst_packets") == 0)
         short = (
             events[Table.FLOW]
-            .filter(
-                pl.col("protocol") == "tcp",
-                pl.col("duration") <= _LONGEST_SECONDS,
-                sent.is_between(1, _MOST_BYTES) & pl.col("dst_bytes").is_between(1, _MOST_BYTES),
-            )
+            .filter(pl.col("protocol") == "tcp", is_brief, has_reply)
+            .filter(pl.max_horizontal(sent, "dst_bytes") <= _MOST_BYTES)
             .select(
-                *("time", *self.key, "file", "offset", "src_bytes"),
-                service=pl.when(service.is_in(["ssh", "ftp", "rdp"]))
-                .then(service)
-                .otherwise(by_port),
+                *("time", "uid", *self.key, "file", "offset", "src_bytes"),
+                service=pl.when(service.is_in(list(_LEAST_BYTES))).then(service).otherwise(by_port),
                 bytes=sent + pl.col("dst_bytes"),
             )
-            .filter(service.is_not_null(), (service != "ssh") | (sent >= _KEY_EXCHANGE_BYTES))
+            .filter(sent >= service.replace_strict(_LEAST_BYTES, default=None))
         )
         rows = of_busy(short, self.key, pl.len() >= self.connections)
         if rows.is_empty():
             return
-        known = events[Table.AUTH].drop_nulls("success").select(self.key)
-        rows = rows.lazy().join(known, on=self.key, how="anti").collect()
+        known = events[Table.AUTH].drop_nulls("success")
+        welcome = known.group_by(self.key).agg(share=pl.col("success").mean())
+        rows = (
+            rows.lazy()
+            .join(known, on="uid", how="anti")
+            .join(welcome.filter(pl.col("share") >= 0.5), on=self.key, how="anti")
+            .collect()
+        )
         usual = pl.col("bytes").median()
         alike = ((pl.col("bytes") - usual).abs() <= _ALIKE_WITHIN * usual).mean()
         guessing = where(

@@ -34,17 +34,18 @@ class SynFlood(Detector):
 
     def detect(self, events: Events, context: Context) -> Iterator[Finding]:
         history = pl.col("history")
+        has_syn, is_reset = (history.str.contains(letter, literal=True) for letter in "Sr")
         is_unfinished = (
             (pl.col("protocol") == "tcp")
             & (pl.col("dst_bytes") == 0)
             & ~history.str.contains("S.*A|[af]")
-            & ((pl.col("src_bytes") == 0) | (pl.col("src_packets") == 1))
+            & (has_syn | is_reset | (pl.col("src_bytes") == 0) | (pl.col("src_packets") <= 2))
         )
-        has_syn = history.str.contains("S", literal=True)
-        attempts = (
-            pl.when(has_syn).then("packets").otherwise(1)
-        )  # not a long one-way stream of ACKs
+        # Many ACKs that get no reset are one side of a download, so such a flow counts once.
+        attempts = pl.when(has_syn | is_reset).then("packets").otherwise(1)
         sent = floods.as_sent(events, is_unfinished).filter(~floods.is_reflected())
+        gave_up = history.str.contains("S.*R")  # that reset is no attempt
+        sent = sent.with_columns(packets=pl.col("packets") - gave_up)
         rows = of_busy(sent, self.key, attempts.sum() >= self.rate * floods.WINDOW_SECONDS)
         is_no_scan = (attempts.sum() >= self.per_port * pl.col("dst_port").n_unique()) | (
             pl.col("src").n_unique() >= self.per_port

@@ -12,6 +12,7 @@ from vedette.events.tables import Table
 from vedette.results import Finding
 
 _SMALL_PACKET = 200
+_QUIC = 443
 
 
 @dataclass(frozen=True)
@@ -35,40 +36,41 @@ class UdpFlood(Detector):
         20, "flows for each port or sources in all", "A scan tries each port once or twice."
     )
     small_packets: float = threshold(
-        5000, "small packets a second", "The audio of a hundred calls, all sent to one host."
+        2500,
+        "packets a second that are small or to a low port",
+        "The audio of 50 calls to one host.",
     )
     packets: float = threshold(
-        25_000, "packets of any size a second", "Ten streams of 4K video, all sent to one host."
+        10_000, "packets of any kind a second", "Four streams of 4K video, all sent to one host."
     )
 
     def detect(self, events: Events, context: Context) -> Iterator[Finding]:
         packets, protocol, port = pl.col("packets"), pl.col("protocol"), pl.col("dst_port")
         sent = floods.as_sent(events, ~protocol.is_in(["tcp", "icmp"]) & floods.is_one_way())
-        least = min(self.flows, self.small_packets, self.packets)
+        least_packets = min(self.small_packets, self.packets) * floods.WINDOW_SECONDS
         could_be = (pl.len() >= self.flows * floods.WINDOW_SECONDS) | (
-            packets.sum() >= min(self.small_packets, self.packets) * floods.WINDOW_SECONDS
+            packets.sum() >= least_packets
         )
-        rows = floods.storms(
-            of_busy(sent, self.key, could_be), self.key, self.quiet_seconds, packets, least
-        )
+        rows = floods.without_telemetry(of_busy(sent, self.key, could_be), context)
+        rows = floods.storms(rows, self.key, self.quiet_seconds, packets, self.flows)
+
+        sources = pl.col("src").n_unique()
+        reflectors = pl.col("src").filter(floods.is_reflected()).n_unique()
+        is_reflection = reflectors >= pl.max_horizontal(self.per_port, sources / 2)
         is_no_scan = (
             (pl.len() >= self.per_port * port.n_unique())
-            | (pl.col("src").n_unique() >= self.per_port)
+            | (sources >= self.per_port)
             | (pl.col("bytes").sum() > _SMALL_PACKET * packets.sum())
         )
-        is_small = pl.col("bytes") <= _SMALL_PACKET * packets
-        streamed = packets * (packets > MOST_RETRIES)
-        storms = where(
-            rows,
+        is_download = (pl.col("src_port") == _QUIC) & (protocol == "udp")
+        streamed = packets * ((packets > MOST_RETRIES) & ~is_download)
+        is_no_media = (pl.col("bytes") <= _SMALL_PACKET * packets) | port.is_between(1, 1023)
+        is_storm = (
             ((floods.flow_rate() >= self.flows) & is_no_scan)
-            | (floods.rate(streamed * is_small) >= self.small_packets)
-            | (floods.rate(streamed) >= self.packets),
+            | (floods.rate(streamed * is_no_media) >= self.small_packets)
+            | (floods.rate(streamed) >= self.packets)
         )
-        storms = where(
-            storms,
-            pl.col("src").filter(floods.is_reflected()).n_unique()
-            < pl.max_horizontal(self.per_port, pl.col("src").n_unique() / 2),
-        )  # otherwise it is reflection
+        storms = where(rows, is_storm & ~is_reflection)
         for episode in measured(
             storms,
             self.key,

@@ -1,6 +1,6 @@
 """Questions about columns of addresses, which are kept as text in their shortest form."""
 
-from collections.abc import Iterable
+from collections.abc import Sequence
 from ipaddress import IPv4Network, IPv6Network, ip_address
 
 import polars as pl
@@ -16,7 +16,22 @@ def subnet(address: pl.Expr) -> pl.Expr:
     return address.str.strip_chars_end("0123456789abcdef")
 
 
-def in_networks(address: str, networks: Iterable[IPv4Network | IPv6Network]) -> bool:
+def in_networks(addresses: pl.Series, networks: Sequence[IPv4Network | IPv6Network]) -> pl.Series:
+    octets = pl.lit(addresses).str.split(".").list
+    number = pl.sum_horizontal(
+        octets.get(at, null_on_oob=True).cast(pl.Int64, strict=False) * 256 ** (3 - at)
+        for at in range(4)
+    )
+    is_six = addresses.str.contains(":", literal=True)
+    sixes = [text for text in addresses.filter(is_six).unique() if _in_any(text, networks)]
+    ranges = [number.is_between(int(n[0]), int(n[-1])) for n in networks if n.version == 4]
+    is_inside = (
+        pl.when(is_six).then(addresses.is_in(sixes)).otherwise(pl.any_horizontal(False, *ranges))
+    )
+    return pl.select(is_inside).to_series()
+
+
+def _in_any(address: str, networks: Sequence[IPv4Network | IPv6Network]) -> bool:
     try:
         parsed = ip_address(address)
     except ValueError:

@@ -1,7 +1,7 @@
 """The uncompressed bytes of one file, archive member or pipe."""
 
 import io
-from collections.abc import Callable
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import IO, Any, Self
 
@@ -46,8 +46,6 @@ class Content:
 
     def __init__(self, stored: IO[bytes], allowance: Allowance, is_outermost: bool) -> None:
         self.damage: str | None = None
-        self.size = 0
-        self.on_read: Callable[[memoryview], None] = lambda _: None
         self._stored, self._allowance, self._is_outermost = stored, allowance, is_outermost
         self._counted = _Counted(stored)
         buffered = io.BufferedReader(self._counted)
@@ -64,10 +62,13 @@ class Content:
         """Fill the buffer. A smaller count than its size means that the content has ended."""
         size = min(len(self._unread), len(buffer))
         buffer[:size], self._unread = self._unread[:size], self._unread[size:]
-        size += self._read(buffer[size:])
-        self.size += size
-        self.on_read(buffer[:size])
-        return size
+        return size + self._read(buffer[size:])
+
+    def pieces(self) -> Iterator[memoryview]:
+        """All that is left. Each piece is good until the next."""
+        buffer = memoryview(bytearray(_READ_BYTES))
+        while size := self.fill(buffer):
+            yield buffer[:size]
 
     def _read(self, buffer: memoryview) -> int:
         size = 0
@@ -94,5 +95,8 @@ class Content:
         return self
 
     def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
         self._stream.close()
         self._stored.close()

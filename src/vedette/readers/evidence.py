@@ -1,28 +1,26 @@
 """Reads everything under some paths into event tables, and accounts for every file."""
 
-import hashlib
-from collections import Counter
+from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator
 from contextlib import ExitStack
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from vedette.errors import InputError
 from vedette.events.store import Sink
 from vedette.phrases import count
 from vedette.progress import Progress
 from vedette.readers import formats
-from vedette.readers.content import Content
+from vedette.readers.copies import copies_among
 from vedette.readers.digests import Digests
+from vedette.readers.opened import Opened
 from vedette.readers.sources import Source, find_sources
-from vedette.readers.tally import Tally
 from vedette.readers.zeek.reader import read_zeek
 from vedette.results import Input, PassedOver
 from vedette.settings import Settings
 
-if TYPE_CHECKING:
-    from vedette.readers.capture.reader import CaptureReader
+_OPENING_BYTES = 1024
 
 
 @dataclass
@@ -39,8 +37,8 @@ class Reading:
 class _Planned:
     source: Source
     format: str
-    starts: int
-    head_digest: bytes | None  # None for a pipe, which cannot be read twice
+    starts: int  # a capture's first time
+    opening: bytes
 
 
 class EvidenceReader:
@@ -64,31 +62,39 @@ class EvidenceReader:
         self._names: set[str] = set()
         self._reading = Reading()
         self._cleanup = ExitStack()
-        self._captures: CaptureReader | None = None
+        self._opened: list[Opened] = []
+        self._has_kernels = False
 
     def read(self, paths: Iterable[str | Path]) -> Reading:
         with self._cleanup:
-            # In order of time, so that flows run on from one rotated capture into the next.
-            plan = sorted(self._without_copies(list(self._plan(paths))), key=lambda p: p.starts)
+            plan = self._without_copies(list(self._plan(paths)))
             self._progress.stage("Reading", sum(planned.source.stored_bytes for planned in plan))
+            if captures := [planned for planned in plan if planned.format in formats.CAPTURES]:
+                self._read_captures(sorted(captures, key=lambda planned: planned.starts))
             for planned in plan:
-                self._read_one(planned)
-            if self._captures and (ended_early := self._captures.finish()):
-                self._reading.notes.append(
-                    f"The flow table was full, so {count(ended_early, 'quiet flow')} ended early."
-                    " No packet was lost; max_flows sets the table's size."
-                )
+                if planned.format not in formats.CAPTURES:
+                    read_zeek(self._open(planned), self._sink, self._settings.chunk_bytes)
+        for opened in self._opened:
+            self._account(opened)
         if not any(each.records for each in self._reading.inputs):
             raise InputError(self._why_nothing())
         return self._reading
 
-    def _capture_reader(self) -> "CaptureReader":
-        if self._captures is None:
-            from vedette.readers.capture.reader import CaptureReader  # Numba is slow to import
+    # Numba is slow to import, so these two load the packet path only once a capture is found.
+    def _first_time(self, head: bytes) -> int:
+        from vedette.readers.capture.capture_file import first_time
+        from vedette.readers.capture.kernels.jit import announcing_compilation
 
-            reader = CaptureReader(self._sink, self._settings, self._progress, self._flows_only)
-            self._captures = self._cleanup.enter_context(reader)
-        return self._captures
+        if not self._has_kernels:
+            self._cleanup.enter_context(announcing_compilation(self._progress.note))
+            self._has_kernels = True
+        return first_time(head)
+
+    def _read_captures(self, captures: list[_Planned]) -> None:
+        from vedette.readers.capture.reader import read_captures
+
+        files = [(planned.starts, partial(self._open, planned)) for planned in captures]
+        self._reading.notes += read_captures(files, self._sink, self._settings, self._flows_only)
 
     def _pass_over(self, name: str, reason: str) -> None:
         self._reading.passed_over.append(PassedOver(path=name, reason=reason))
@@ -99,83 +105,47 @@ class EvidenceReader:
                 self._reading.passed_over.append(found)
                 continue
             source, head = found
-            if (format := formats.recognise(head)) is None:
-                self._pass_over(source.name, formats.why_unknown(head))
-                continue
-            starts = self._capture_reader().first_time(head) if format in formats.CAPTURES else 0
-            head_digest = hashlib.sha256(head).digest() if source.is_rereadable else None
-            yield _Planned(source, format, starts, head_digest)
-
-    def _without_copies(self, plan: list[_Planned]) -> Iterator[_Planned]:
-        """A file beside its own archive, say, would otherwise count everything twice."""
-        alike = Counter(planned.head_digest for planned in plan)
-        originals: dict[str, _Planned] = {}
-        buffer = memoryview(bytearray(1 << 20))
-        for planned in plan:
-            if planned.head_digest and alike[planned.head_digest] > 1:
-                digests = Digests(())
-                with planned.source.open() as content:
-                    while size := content.fill(buffer):
-                        digests.update(buffer[:size])
-                if (original := originals.setdefault(digests.whole, planned)) is not planned:
-                    self._pass_over(planned.source.name, f"a copy of {original.source.name}")
-                    continue
-            yield planned
-
-    def _read_one(self, planned: _Planned) -> None:
-        name = self._unused_name(planned.source.name)
-        try:
-            content = planned.source.open()
-        except OSError as error:  # rotated away since it was found
-            self._pass_over(name, error.strerror or str(error))
-            return
-        with content:
-            self._watch(name, content)
-            if planned.format in formats.CAPTURES:
-                tally = self._capture_reader().read(name, content)
+            if format := formats.recognise(head):
+                starts = self._first_time(head) if format in formats.CAPTURES else 0
+                yield _Planned(source, format, starts, head[:_OPENING_BYTES])
             else:
-                tally = read_zeek(name, content, self._sink, self._settings.chunk_bytes)
-        self._account(name, planned.format, tally, content)
+                self._pass_over(source.name, formats.why_unknown(head))
 
-    def _unused_name(self, name: str) -> str:
-        unused, copies = name, 1
-        while unused in self._names:
-            copies += 1
-            unused = f"{name} ({copies})"
-        self._names.add(unused)
-        return unused
+    def _without_copies(self, plan: list[_Planned]) -> list[_Planned]:
+        """A file often lies beside its own archive. Only those that open alike are compared."""
+        groups: dict[tuple[int, bytes], list[Source]] = defaultdict(list)
+        for planned in plan:
+            if planned.source.is_rereadable:
+                groups[planned.starts, planned.opening].append(planned.source)
+        copies: dict[Source, Source] = {}
+        for alike in groups.values():
+            copies |= copies_among(alike) if len(alike) > 1 else {}
+        for copy, original in copies.items():
+            self._pass_over(copy.name, f"all of it is in {original.name}")
+        return [planned for planned in plan if planned.source not in copies]
 
-    def _watch(self, name: str, content: Content) -> None:
-        digests = None
-        if self._digest_at is not None:
-            digests = self._reading.digests[name] = Digests(self._digest_at)
-        shown = 0
+    def _open(self, planned: _Planned) -> Opened:
+        name, uses = planned.source.name, 1
+        while name in self._names:  # an archive may hold a name twice
+            uses += 1
+            name = f"{planned.source.name} ({uses})"
+        self._names.add(name)
+        digests = None if self._digest_at is None else Digests(self._digest_at)
+        opened = Opened(name, planned.format, planned.source, self._progress, digests)
+        self._cleanup.callback(opened.close)
+        self._opened.append(opened)
+        return opened
 
-        def on_read(piece: memoryview) -> None:
-            nonlocal shown
-            self._progress.advance(content.stored_bytes_read - shown)
-            shown = content.stored_bytes_read
-            if digests:
-                digests.update(piece)
-
-        content.on_read = on_read
-
-    def _account(self, name: str, format: str, tally: Tally, content: Content) -> None:
-        if tally.unused and not (tally.records or tally.skipped):
-            self._pass_over(name, tally.unused)
+    def _account(self, opened: Opened) -> None:
+        account, unused = opened.account(), opened.tally.unused
+        if unused and not (account.records or account.problem):
+            self._pass_over(opened.name, "a Zeek log of a kind that is not used")
             return
-        problem = tally.problem
-        if content.damage:
-            problem = "; ".join(filter(None, [problem, f"byte {content.size:,}: {content.damage}"]))
-        self._reading.inputs.append(
-            Input(
-                path=name,
-                format=format,
-                records=tally.records,
-                skipped=tally.skipped,
-                problem=problem,
-            )
-        )
+        if unused:
+            self._pass_over(opened.name, f"{count(unused, 'record')} of kinds that are not used")
+        self._reading.inputs.append(account)
+        if opened.digests:
+            self._reading.digests[opened.name] = opened.digests
 
     def _why_nothing(self) -> str:
         reasons = [f"{i.path}: {i.problem or 'it holds no record'}" for i in self._reading.inputs]

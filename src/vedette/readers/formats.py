@@ -1,5 +1,6 @@
 """Tells evidence formats by their first bytes."""
 
+import codecs
 import re
 
 PCAP, PCAPNG, ZEEK_TSV, ZEEK_JSON = "pcap", "pcapng", "zeek-tsv", "zeek-json"
@@ -14,6 +15,8 @@ _ZEEK_HEADER = re.compile(
 _ZEEK_OBJECT = re.compile(
     rb'^(?:\xef\xbb\xbf)?[ \t]*\{(?=.*"ts"\s*:).*"(?:id[._]orig_h|_path|uids|fuid)"\s*:', re.M
 )
+# 1599755438.575360	CiqVJt1XKRefHJ8ZP5	192.0.2.1 …
+_ZEEK_RECORD = re.compile(rb"\d+\.\d+\tC\w+\t")
 
 
 def recognise(head: bytes) -> str | None:
@@ -41,6 +44,10 @@ def _is_other_json(head: bytes) -> bool:
 def why_unknown(head: bytes) -> str:
     if not head:
         return "it is empty"
+    if head.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+        return "it is UTF-16 text; save it as UTF-8"
+    if _ZEEK_RECORD.match(head):
+        return "a Zeek log without its #fields line, which names the columns"
     if _has_old_line_ends(head):
         return "its lines end in a carriage return alone; save it with LF or CRLF line ends"
     if _is_other_json(head):

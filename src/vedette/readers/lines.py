@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from vedette.readers.content import Content
+from vedette.readers.opened import Opened
 from vedette.readers.tally import Tally
 
 MAX_LINE_BYTES = 1 << 20
@@ -55,14 +55,14 @@ class Lines:
             tally.skip(len(self), int(self.numbers[0]), f"line {self.numbers[0]:,}: {problem}")
 
 
-def blocks_of_lines(content: Content, block_bytes: int, tally: Tally) -> Iterator[Lines]:
+def blocks_of_lines(opened: Opened, block_bytes: int) -> Iterator[Lines]:
     """Leaves out blank lines, and skips those longer than `MAX_LINE_BYTES`."""
     buffer = np.empty(block_bytes, np.uint8).data
     rest, number, is_last, is_overlong = b"", 1, False, False
-    if content.head.startswith(codecs.BOM_UTF8):
-        content.fill(memoryview(bytearray(codecs.BOM_UTF8)))
+    if opened.starts_with(codecs.BOM_UTF8):
+        opened.fill(memoryview(bytearray(codecs.BOM_UTF8)))
     while not is_last:
-        offset, size = content.size - len(rest), content.fill(buffer)
+        offset, size = opened.size - len(rest), opened.fill(buffer)
         is_last = size < block_bytes
         block = b"".join((rest, buffer[:size], b"\n" * is_last))
         ends = np.flatnonzero(np.frombuffer(block, np.uint8) == _NEWLINE) + 1
@@ -72,7 +72,7 @@ def blocks_of_lines(content: Content, block_bytes: int, tally: Tally) -> Iterato
             lines = Lines(block, offset, starts[:-1], ends, number + np.arange(len(ends)))
             is_long = ends - lines.starts > MAX_LINE_BYTES
             is_long[0] |= is_overlong
-            lines[is_long].skip(f"longer than {MAX_LINE_BYTES >> 20} MiB", tally)
+            lines[is_long].skip(f"longer than {MAX_LINE_BYTES >> 20} MiB", opened.tally)
             yield _without_blanks(lines[~is_long])
             number, is_overlong = number + len(ends), False
         if len(rest) > MAX_LINE_BYTES:

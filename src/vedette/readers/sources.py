@@ -145,9 +145,8 @@ def _inspect(
 def _spooled(content: Content, cleanup: ExitStack) -> IO[bytes]:
     """Captures are read in order of time, so members must be reachable in any order."""
     spool = cleanup.enter_context(tempfile.SpooledTemporaryFile(_SPOOL_IN_MEMORY))  # noqa: SIM115
-    buffer = memoryview(bytearray(1 << 20))
-    while size := content.fill(buffer):
-        spool.write(buffer[:size])
+    for piece in content.pieces():
+        spool.write(piece)
     spool.seek(0)
     return spool
 

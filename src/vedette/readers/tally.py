@@ -7,7 +7,7 @@ from dataclasses import dataclass
 class Tally:
     records: int = 0
     skipped: int = 0
-    unused: str | None = None  # why sound records were of no use
+    unused: int = 0  # sound records of a kind that no table takes
     _first: tuple[int, str] | None = None
 
     def skip(self, number: int, position: int, problem: str) -> None:

@@ -1,1 +1,1 @@
-"""pcap and pcapng. `Decoder` makes packets, `Meter` makes events, `CaptureReader` runs both."""
+"""pcap and pcapng. `Decoder` makes packets, `Meter` makes events, `read_captures` runs both."""

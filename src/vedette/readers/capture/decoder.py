@@ -1,26 +1,21 @@
-"""A capture's bytes to batches of decoded packets."""
+"""Capture files to batches of decoded packets, in order of time across the files."""
 
-from collections.abc import Callable, Iterator
-from itertools import cycle
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
 from typing import NamedTuple
 
 import numpy as np
 
+from vedette.readers.capture.capture_file import Block, CaptureFile
 from vedette.readers.capture.kernels import framing
 from vedette.readers.capture.kernels.decoding import decode_frames
 from vedette.readers.capture.kernels.fragments import DATAGRAM_BYTES, DATAGRAMS, new_fragments
 from vedette.readers.capture.kernels.jit import Bytes, Records
 from vedette.readers.capture.kernels.packet import PACKET
-from vedette.readers.tally import Tally
+from vedette.readers.capture.merging import Queue, merged
 
-_FRAMES_A_BATCH = 1 << 16
-_PROBLEMS = {
-    framing.DAMAGED_RECORD: "a damaged record",
-    framing.CUT_SHORT: "a record that is cut short",
-    framing.UNKNOWN_INTERFACE: "a packet from an interface that the file does not describe",
-    framing.UNKNOWN_LINK: "a packet of a link type that is not supported",
-    framing.DAMAGED_PACKET: "a packet whose IP header is damaged or cut",
-}
+MOST_OPEN_FILES = 32
+_FRAMES_A_BLOCK = 1 << 16
 
 
 class Batch(NamedTuple):
@@ -28,63 +23,77 @@ class Batch(NamedTuple):
     packets: Records  # their payloads lie in `data`
 
 
+class Pending(NamedTuple):
+    """A file that is not opened until the others have come as far as its first packet."""
+
+    starts: int
+    open: Callable[[], CaptureFile]
+
+
+def _new_batch(size: int, frames: int) -> Batch:
+    # After the frames there is room for every datagram that they could complete. Memory that is
+    # never touched costs nothing.
+    data = np.empty(3 * size + 2 * DATAGRAMS * DATAGRAM_BYTES, np.uint8)
+    return Batch(data, np.zeros(frames + DATAGRAMS + 1, PACKET))
+
+
 class Decoder:
     """Fragments carry over between files. A batch is good while `buffers - 1` more are made."""
 
     def __init__(self, chunk_bytes: int, buffers: int) -> None:
+        self.packets = self.cut_packets = 0
         self._chunk_bytes = chunk_bytes
-        # After the chunk there is room for every datagram that it could complete. Memory that is
-        # never touched costs nothing.
-        self._spare = chunk_bytes + framing.MAX_RECORD
-        size = 3 * self._spare + 2 * DATAGRAMS * DATAGRAM_BYTES
-        self._buffers = cycle(
-            [
-                Batch(np.empty(size, np.uint8), np.zeros(_FRAMES_A_BATCH + DATAGRAMS + 1, PACKET))
-                for _ in range(buffers)
-            ]
-        )
-        self._frames = np.empty(_FRAMES_A_BATCH, framing.FRAME)
-        self._interfaces = np.zeros(framing.MAX_INTERFACES, framing.INTERFACE)
+        size = chunk_bytes + framing.MAX_RECORD
+        self._buffers = deque(_new_batch(size, _FRAMES_A_BLOCK) for _ in range(buffers))
+        self._frames = np.empty(_FRAMES_A_BLOCK, framing.FRAME)
         self._fragments = new_fragments()
 
-    def first_time(self, head: bytes) -> int:
-        """The time of the first packet in a file's first bytes, or 0."""
-        cursors = np.zeros(1, framing.CURSOR)
-        chunk = np.frombuffer(bytearray(head), np.uint8)
-        framing.find_frames(chunk, False, cursors, self._interfaces, self._frames[:1])
-        return int(cursors["time"][0])
-
-    def batches(
-        self, fill: Callable[[memoryview], int], file: int, tally: Tally
-    ) -> Iterator[Batch]:
-        cursors = np.zeros(1, framing.CURSOR)
-        rest: Bytes = np.empty(0, np.uint8)
-        is_last = is_behind = False
-        while len(rest) or not is_last:
-            data, packets = next(self._buffers)
-            size = len(rest)
-            data[:size] = rest
-            if not (is_last or is_behind):
-                added = fill(data[size : size + self._chunk_bytes].data)
-                size, is_last = size + added, added < self._chunk_bytes
-            used = framing.find_frames(
-                data[:size], is_last, cursors, self._interfaces, self._frames
-            )
-            rest, frames = data[used:size], self._frames[: cursors["frames"][0]]
-            is_behind = len(frames) == len(self._frames)
-            skipped = cursors["skipped"][0]
-            count = decode_frames(
-                data, self._spare, frames, file, False, cursors, self._fragments, packets
-            )
-            tally.records += len(frames) - int(cursors["skipped"][0] - skipped)
-            yield Batch(data, packets[:count])
-        skipped, problem, offset = cursors[["skipped", "problem", "problem_offset"]][0]
-        if skipped:
-            tally.skip(int(skipped), int(offset), f"byte {offset:,}: {_PROBLEMS[problem]}")
+    def batches(self, files: Iterable[Pending]) -> Iterator[Batch]:
+        """`files` are in order of their starts, and get rising numbers as they are opened."""
+        waiting = deque(files)
+        queues: list[Queue] = []
+        while waiting or queues:
+            dry = next((queue for queue in queues if queue.is_empty), None)
+            if dry and dry.file.has_ended:
+                queues.remove(dry)
+            elif dry:
+                buffer, chunk_bytes = self._buffers[0], self._chunk_bytes // len(queues) + 1
+                block = dry.file.read(
+                    buffer.data, self._frames, min(chunk_bytes, self._chunk_bytes)
+                )
+                dry.add(block)
+                if len(queues) > 1 or (waiting and waiting[0].starts < dry.latest):
+                    dry.hold(block)
+                else:  # the usual case: nothing overlaps, so nothing is copied
+                    self._buffers.rotate(-1)
+                    yield self._decoded(block, buffer, queues)
+            elif waiting and _is_due(waiting[0], queues):
+                queues.append(Queue(waiting.popleft().open()))
+            else:
+                block = merged(queues, min(queue.last_turn for queue in queues))
+                buffer = _new_batch(len(block.data), len(block.frames))
+                buffer.data[: len(block.data)] = block.data
+                yield self._decoded(block, buffer, queues)
 
     def remainder(self) -> Batch:
         """The datagrams whose missing fragments never came."""
-        data, packets = next(self._buffers)
-        cursors = np.zeros(1, framing.CURSOR)
-        count = decode_frames(data, 0, self._frames[:0], 0, True, cursors, self._fragments, packets)
+        data, packets = _new_batch(0, 0)
+        count = decode_frames(data, 0, self._frames[:0], True, self._fragments, packets)
         return Batch(data, packets[:count])
+
+    def _decoded(self, block: Block, buffer: Batch, queues: list[Queue]) -> Batch:
+        data, frames = buffer.data, block.frames
+        count = decode_frames(data, len(block.data), frames, False, self._fragments, buffer.packets)
+        packets = buffer.packets[:count]
+        self.packets += count
+        self.cut_packets += int(np.count_nonzero(packets["captured"] < packets["size"]))
+        if len(failed := frames.take(np.flatnonzero(frames["problem"]))):
+            for file in (queue.file for queue in queues):
+                if len(own := failed[failed["file"] == file.number]):
+                    file.tally.records -= len(own)
+                    file.skip(len(own), *own[["problem", "offset"]][0].item())
+        return Batch(data, packets)
+
+
+def _is_due(file: Pending, queues: list[Queue]) -> bool:
+    return len(queues) < MOST_OPEN_FILES and all(file.starts < queue.latest for queue in queues)

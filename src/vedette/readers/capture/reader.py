@@ -1,60 +1,60 @@
 """Reads captures on two cores: one decodes the next chunk while the other meters the last."""
 
 from collections import deque
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import ExitStack
-from typing import Self
+from functools import partial
 
 from vedette.events.store import Sink
-from vedette.progress import Progress
-from vedette.readers.capture.decoder import Batch, Decoder
-from vedette.readers.capture.kernels.jit import announcing_compilation
+from vedette.phrases import count
+from vedette.readers.capture.capture_file import CaptureFile
+from vedette.readers.capture.decoder import Batch, Decoder, Pending
 from vedette.readers.capture.meter import Meter
-from vedette.readers.content import Content
-from vedette.readers.tally import Tally
+from vedette.readers.opened import Opened
 from vedette.settings import Settings
 
 _BUFFERS = 4
+_NOTABLY_CUT = 0.1
 
 
-class CaptureReader:
-    """Captures that are read one after another count as one: flows run on across them."""
+def read_captures(
+    files: Iterable[tuple[int, Callable[[], Opened]]],
+    sink: Sink,
+    settings: Settings,
+    flows_only: bool,
+) -> list[str]:
+    """Read files, given in order with their first packets' times, as one. Return notes on it."""
+    decoder = Decoder(settings.chunk_bytes, _BUFFERS)
+    meter = Meter(sink, settings.max_flows, flows_only=flows_only)
 
-    def __init__(
-        self, sink: Sink, settings: Settings, progress: Progress, flows_only: bool
-    ) -> None:
-        self._decoder = Decoder(settings.chunk_bytes, _BUFFERS)
-        self._meter = Meter(sink, settings.max_flows, flows_only=flows_only)
-        self._progress = progress
-        self._worker = ThreadPoolExecutor(1, "meter")
-        self._metering: deque[Future[None]] = deque()
-        self._cleanup = ExitStack()
+    def start(open_file: Callable[[], Opened]) -> CaptureFile:
+        opened = open_file()
+        return CaptureFile(opened.fill, meter.add_file(opened.name), opened.tally)
 
-    def __enter__(self) -> Self:
-        self._cleanup.enter_context(announcing_compilation(self._progress.note))
-        self._cleanup.callback(self._worker.shutdown, cancel_futures=True)
-        return self
+    def batches() -> Iterator[Batch]:
+        yield from decoder.batches(Pending(starts, partial(start, file)) for starts, file in files)
+        yield decoder.remainder()
 
-    def __exit__(self, *_: object) -> None:
-        self._cleanup.close()
-        del self._decoder, self._meter  # their memory is the detectors' now
+    metering: deque[Future[None]] = deque()
+    with ThreadPoolExecutor(1, "meter") as worker:
+        for batch in batches():
+            metering.append(worker.submit(meter.feed, batch))
+            if len(metering) == _BUFFERS:
+                metering.popleft().result()
+        for fed in metering:
+            fed.result()
+    meter.close()
+    return list(_notes(decoder, meter))
 
-    def first_time(self, head: bytes) -> int:
-        return self._decoder.first_time(head)
 
-    def read(self, name: str, content: Content) -> Tally:
-        tally = Tally()
-        for batch in self._decoder.batches(content.fill, self._meter.add_file(name), tally):
-            self._submit(batch, _BUFFERS - 1)
-        return tally
-
-    def finish(self) -> int:
-        """End all flows. Return how many had ended early because the table was full."""
-        self._submit(self._decoder.remainder(), 0)
-        self._meter.close()
-        return self._meter.ended_early
-
-    def _submit(self, batch: Batch, most_waiting: int) -> None:
-        self._metering.append(self._worker.submit(self._meter.feed, batch))
-        while len(self._metering) > most_waiting:
-            self._metering.popleft().result()
+def _notes(decoder: Decoder, meter: Meter) -> Iterator[str]:
+    if meter.ended_early:
+        yield (
+            f"The flow table was full, so {count(meter.ended_early, 'quiet flow')} ended early."
+            " No packet was lost; max_flows sets the table's size."
+        )
+    if decoder.cut_packets > _NOTABLY_CUT * decoder.packets:
+        yield (
+            f"{decoder.cut_packets / decoder.packets:.0%} of the packets were captured only in"
+            " part, so names and logins may be missing."
+        )

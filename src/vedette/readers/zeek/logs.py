@@ -109,8 +109,7 @@ def convert(records: pl.DataFrame, sink: Sink, tally: Tally) -> None:
         own = _sound(_with_fields(own, (*_ENDS, *log.fields)), log.table, tally)
         tally.records += len(own)
         sink(log.table, conform(log.table, log.convert(own)))
-    if taken < total:
-        tally.unused = "a Zeek log of a kind that is not used"
+    tally.unused += total - taken
 
 
 def _has_any(records: pl.DataFrame, names: tuple[str, ...]) -> pl.Expr:

@@ -4,9 +4,8 @@ import numpy as np
 import polars as pl
 
 from vedette.events.store import Sink
-from vedette.readers.content import Content
 from vedette.readers.lines import Lines, blocks_of_lines
-from vedette.readers.tally import Tally
+from vedette.readers.opened import Opened
 from vedette.readers.zeek import jsonl, logs
 from vedette.readers.zeek.tsv import Header
 
@@ -14,17 +13,17 @@ _HEADER_STARTS = list(b'#tT"')
 _TITLE_LINES = 20  # this far down, a header may start with any column
 
 
-def read_zeek(name: str, content: Content, sink: Sink, chunk_bytes: int) -> Tally:
-    tally, header = Tally(), Header()
+def read_zeek(opened: Opened, sink: Sink, chunk_bytes: int) -> None:
+    tally, header = opened.tally, Header()
 
     def convert(fields: pl.DataFrame, lines: Lines) -> None:
         if len(lines):
             located = fields.with_columns(
-                file=pl.lit(name), offset=lines.offsets, line=lines.numbers
+                file=pl.lit(opened.name), offset=lines.offsets, line=lines.numbers
             )
             logs.convert(located, sink, tally)
 
-    for lines in blocks_of_lines(content, 4 * chunk_bytes, tally):
+    for lines in blocks_of_lines(opened, 4 * chunk_bytes):
         is_json = lines.first_bytes == ord("{")
         if is_json.any():
             convert(*jsonl.parse(lines[is_json], tally))
@@ -42,4 +41,3 @@ def read_zeek(name: str, content: Content, sink: Sink, chunk_bytes: int) -> Tall
             rows = lines[np.concatenate([np.arange(each.start, each.stop) for each in ranges])]
             if len(rows):
                 convert(*own_header.parse(rows, tally))
-    return tally

@@ -56,7 +56,7 @@ class Header:
         used = {name: at for at, name in enumerate(self.fields) if name in FIELDS}
         if not used:
             if self.fields:
-                tally.unused = "a Zeek log of a kind that is not used"
+                tally.unused += len(lines)
             else:
                 lines.skip("neither JSON nor under a #fields header", tally)
             return pl.DataFrame(), lines[np.empty(0, np.int64)]

@@ -8,7 +8,7 @@ from vedette.readers.capture.kernels.fragments import (
     add_fragment,
     copy_datagram,
 )
-from vedette.readers.capture.kernels.framing import DAMAGED_PACKET, UNKNOWN_LINK, skip_record
+from vedette.readers.capture.kernels.framing import DAMAGED_PACKET, UNKNOWN_LINK
 from vedette.readers.capture.kernels.jit import Bytes, Record, Records, kernel, step
 from vedette.readers.capture.kernels.packet import (
     NOT_IP,
@@ -78,16 +78,15 @@ def decode_frames(
     data: Bytes,
     spare: int,
     frames: Records,
-    file: int,
     is_last: bool,
-    cursors: Records,
     fragments: Fragments,
     packets: Records,
 ) -> int:
     """Fill `packets`, which has room for all frames and datagrams, and return their number.
 
-    Datagrams that came in fragments are written to `data` from `spare` on. One that stays
-    incomplete still becomes a packet: when it is old, when its slot is needed, or at the end.
+    A frame that cannot be decoded gets its `problem` set. Datagrams that came in fragments are
+    written to `data` from `spare` on. One that stays incomplete still becomes a packet: when it is
+    old, when its slot is needed, or at the end.
     """
     ring = fragments.ring[0]
     count = index = 0
@@ -108,13 +107,13 @@ def decode_frames(
         else:
             frame = frames[index]
             index += 1
-            packet.time, packet.offset, packet.file = frame.time, frame.offset, file
+            packet.time, packet.offset, packet.file = frame.time, frame.offset, frame.file
             packet.vlan, packet.is_broadcast, packet.frames = 0, False, 1
             end, wire_end = frame.start + frame.size, frame.start + max(frame.wire_size, frame.size)
             layer, at = links.first_layer(data[frame.start : end], frame.link, packet)
             at += frame.start
             if layer == links.UNSUPPORTED:
-                skip_record(cursors[0], UNKNOWN_LINK, frame.offset)
+                frame.problem = UNKNOWN_LINK
                 continue
         # A tunnel's fragments may carry fragments themselves.
         for _ in range(_MAX_LAYERS):
@@ -124,7 +123,7 @@ def decode_frames(
                 packet.frames, packet.ip_bytes = frames_inside, bytes_inside
                 packet.size = packet.captured = 0
             if outcome == _DAMAGED:
-                skip_record(cursors[0], DAMAGED_PACKET, packet.offset)
+                frames[index - 1].problem = DAMAGED_PACKET
             if outcome != _FRAGMENT or packet.is_repeat:
                 count += outcome == _DECODED
                 break

@@ -13,7 +13,16 @@ _MAX_UNREAD_BLOCK = 1 << 27
 _LATEST_SECOND = 7_000_000_000
 _BILLION = 1_000_000_000
 
-FRAME = layout(time="i8", offset="i8", start="i4", size="i4", wire_size="i4", link="i4")
+FRAME = layout(
+    time="i8",
+    offset="i8",
+    start="i4",
+    size="i4",
+    wire_size="i4",
+    link="i4",
+    file="i4",
+    problem="i4",
+)
 INTERFACE = layout(link="i8", snap="i8", ticks="i8", shift="i8")  # ticks a second; shift in seconds
 CURSOR = layout(
     offset="i8",  # of the chunk's first byte, within the file
@@ -37,8 +46,8 @@ _MICRO, _NANO, _KUZNETZOV = 0xA1B2C3D4, 0xA1B23C4D, 0xA1B2CD34
 
 
 @step
-def skip_record(cursor: Record, problem: int, offset: int) -> None:
-    if cursor.skipped == 0 or offset < cursor.problem_offset:
+def _skip_record(cursor: Record, problem: int, offset: int) -> None:
+    if cursor.skipped == 0:
         cursor.problem, cursor.problem_offset = problem, offset
     cursor.skipped += 1
 
@@ -132,7 +141,7 @@ def _pcapng_block(
         index = ordered32(block, 8, big) if kind == _PACKET else ordered16(block, 8, big)
         index = 0 if kind == _SIMPLE_PACKET else index
         if index >= cursor.interfaces:
-            skip_record(cursor, UNKNOWN_INTERFACE, offset)
+            _skip_record(cursor, UNKNOWN_INTERFACE, offset)
             return length
         interface = interfaces[index]
         if kind == _SIMPLE_PACKET:  # it has no time, so it takes that of the packet before
@@ -143,7 +152,7 @@ def _pcapng_block(
             ticks = ordered32(block, 12, big) << 32 | ordered32(block, 16, big)
             cursor.time = _pcapng_time(ticks, interface)
         if size < 0 or start + size > len(block):
-            skip_record(cursor, DAMAGED_RECORD, offset)
+            _skip_record(cursor, DAMAGED_RECORD, offset)
             return length
         frame.start, frame.size, frame.link = start, size, interface.link
         frame.wire_size = min(wire_size, 1 << 24)
@@ -166,7 +175,7 @@ def find_frames(
         view, frame = chunk[at:], frames[cursor.frames]
         if len(view) < 24 and not is_last:
             break
-        frame.start = 0
+        frame.start = frame.problem = 0
         if _pcap_header(view, cursor, interfaces):
             length = 24
         elif cursor.record_header and not (
@@ -180,7 +189,7 @@ def find_frames(
         if length <= 0:
             if not cursor.lost:
                 problem = CUT_SHORT if length == _INCOMPLETE else DAMAGED_RECORD
-                skip_record(cursor, problem, cursor.offset + at)
+                _skip_record(cursor, problem, cursor.offset + at)
             cursor.lost = True
             at += 1
             continue

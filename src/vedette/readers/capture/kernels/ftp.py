@@ -28,12 +28,15 @@ from vedette.readers.capture.kernels.wire import (
 
 GREETING, USER = literal("220"), literal("user ")
 _PASSWORD = literal("pass")
-_LOGGED_IN, _REFUSALS = 230, (430, 530)
+_LOGGED_IN, _NEEDS_PASSWORD, _REFUSALS = 230, 331, (430, 530)
 
 
 @step
 def read_ftp(view: Bytes, out: Output, flow: Record, reader: Record, peer: Record) -> int:
-    """The client's `exchanges` counts logins begun; the server's, logins decided."""
+    """The client's `exchanges` counts logins begun, and the server's those decided.
+
+    The server's `marks` is its last code, which is enough when only its side was captured.
+    """
     if u8(view, 0) == HANDSHAKE:  # after AUTH TLS
         return NOT_MINE
     end = find(view, LF, 0)
@@ -52,9 +55,11 @@ def read_ftp(view: Bytes, out: Output, flow: Record, reader: Record, peer: Recor
         if starts_with(line, _PASSWORD) and u8(line, 4) <= SPACE:
             reader.exchanges += not reader.has_spoken
             reader.has_spoken = False
-    elif reader.exchanges < peer.exchanges and u8(line, 3) <= SPACE:
+    elif u8(line, 3) <= SPACE:
         code = number(line, 10)
-        if code == _LOGGED_IN or code in _REFUSALS:
+        is_pending = reader.exchanges < peer.exchanges or reader.marks == _NEEDS_PASSWORD
+        reader.marks = code
+        if is_pending and (code == _LOGGED_IN or code in _REFUSALS):
             reader.exchanges += 1
             peer.has_spoken = peer.has_spoken and reader.exchanges < peer.exchanges
             message = finish(out, flow, reader, FTP, True)

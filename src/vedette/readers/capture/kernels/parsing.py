@@ -101,8 +101,8 @@ def _read_message(
     if may_start_with(view, ssh.BANNER):
         return ssh.read_banner(view, out, flow, reader)
     if is_first and starts_with(view, ftp.GREETING):
-        reader.has_spoken = True
-        return NOT_MINE
+        reader.has_spoken, reader.mode = True, FTP_LINES
+        return ftp.read_ftp(view, out, flow, reader, peer)
     return read_http(view, is_last, out, flow, reader, peer)
 
 

@@ -1,0 +1,57 @@
+"""One input while it is read: its bytes, its tally, its digests, and progress through it."""
+
+from vedette.progress import Progress
+from vedette.readers.content import Content
+from vedette.readers.digests import Digests
+from vedette.readers.sources import Source
+from vedette.readers.tally import Tally
+from vedette.results import Input
+
+
+class Opened:
+    """Closes its file as soon as that has been read to the end."""
+
+    def __init__(
+        self, name: str, format: str, source: Source, progress: Progress, digests: Digests | None
+    ) -> None:
+        self.name, self.tally, self.digests = name, Tally(), digests
+        self.size = 0
+        self._format, self._progress = format, progress
+        self._shown = 0
+        self._damage: str | None = None
+        try:
+            self._content: Content | None = source.open()
+        except OSError as error:  # rotated away since it was found
+            self._content, self._damage = None, error.strerror
+
+    def starts_with(self, prefix: bytes) -> bool:
+        return bool(self._content and self._content.head.startswith(prefix))
+
+    def fill(self, buffer: memoryview) -> int:
+        """Fill the buffer. A smaller count than its size means that the input has ended."""
+        if (content := self._content) is None:
+            return 0
+        size = content.fill(buffer)
+        self.size += size
+        self._progress.advance(content.stored_bytes_read - self._shown)
+        self._shown, self._damage = content.stored_bytes_read, content.damage
+        if self.digests:
+            self.digests.update(buffer[:size])
+        if size < len(buffer):
+            self.close()
+        return size
+
+    def close(self) -> None:
+        if self._content:
+            self._content.close()
+            self._content = None
+
+    def account(self) -> Input:
+        problems = [self.tally.problem, self._damage and f"byte {self.size:,}: {self._damage}"]
+        return Input(
+            path=self.name,
+            format=self._format,
+            records=self.tally.records,
+            skipped=self.tally.skipped,
+            problem="; ".join(filter(None, problems)) or None,
+        )
