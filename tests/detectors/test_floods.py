@@ -115,21 +115,28 @@ def test_busy_servers_collectors_streams_and_pings_are_no_floods(scan, traffic):
     assert scan(traffic).findings == []
 
 
-def test_slowloris(scan, traffic):
+@pytest.mark.parametrize("times_out", [False, True])
+def test_slowloris(scan, traffic, times_out):
     for n in range(80):
         held = traffic.connection(n / 100, crowd(0), VICTIM, 8081)
         held.exchange(b"GET / HTTP/1.1\r\nHost: a\r\n", b"")
         for _ in range(5):
             held.exchange(b"X-a: b\r\n", b"", pause=15)
+        if times_out:
+            held.exchange(b"", payloads.http_response(b"", "408 Request Timeout"))
     (finding,) = scan(traffic).findings
     assert (finding.detector, finding.targets) == ("slow-http", [VICTIM])
     assert finding.evidence["at_once"] == 80
 
 
-def test_long_polling_is_no_slow_attack(scan, traffic):
+@pytest.mark.parametrize("status", ["200 OK", "404 Not Found"])
+def test_polling_on_kept_connections_is_no_slow_attack(scan, traffic, status):
     for n in range(80):
         polling = traffic.connection(n / 100, crowd(0), VICTIM, 80)
         for _ in range(4):
-            request, nothing = payloads.http_request("a", "/poll"), payloads.http_response(b"")
+            request, nothing = (
+                payloads.http_request("a", "/poll"),
+                payloads.http_response(b"", status),
+            )
             polling.exchange(request, nothing, pause=30)
     assert scan(traffic).findings == []

@@ -43,7 +43,7 @@ class Format(StrEnum):
 Evidence = Annotated[
     list[str],
     typer.Argument(
-        metavar="PATH...",
+        metavar="PATH",
         help="Captures and Zeek logs: files, folders, zip or tar files, or - for standard input.",
         show_default=False,
     ),
@@ -54,7 +54,8 @@ Config = Annotated[
 ]
 FormatOption = Annotated[Format, typer.Option("--format", help="For a person or for a program.")]
 ShowAll = Annotated[
-    bool, typer.Option("--all", help="List every incident and finding, the low ones too.")
+    bool,
+    typer.Option("--all", metavar="", help="List every incident and finding, the low ones too."),
 ]
 
 
@@ -86,7 +87,11 @@ def scan(
     ] = None,
     fail_on: Annotated[
         Severity | None,
-        typer.Option(case_sensitive=False, help="Exit with 1 if an incident is this severe."),
+        typer.Option(
+            case_sensitive=False,
+            metavar="SEVERITY",
+            help="Exit with 1 at info, low, medium, high or critical.",
+        ),
     ] = None,
     home_net: Annotated[
         list[str] | None,

@@ -36,6 +36,8 @@ def claims(arp: pl.LazyFrame) -> pl.DataFrame:
         return rows
     questions = rows.filter("is_question")
     was_asked = _has_near(rows, questions.select("time", "vlan", src=dst, dst=src), _ANSWER_WITHIN)
+    # A host with no address yet may check for the one that it is about to take.
+    questions = questions.remove(src.str.starts_with("169.254."))
     rows = rows.with_columns(
         is_unasked=(src == dst) | (is_reply & ~was_asked),
         asks_for_it_too=_has_near(

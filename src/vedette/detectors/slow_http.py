@@ -12,6 +12,7 @@ from vedette.results import Finding
 _WEB_PORTS = (80, 3000, 5000, 8000, 8008, 8080, 8888)
 _ERROR_PAGE_BYTES = 1000
 _DRIPS = 3
+_GIVING_UP = (400, 408)
 
 
 @dataclass(frozen=True)
@@ -55,13 +56,26 @@ class SlowHttp(Detector):
             (service == "http") | (service.is_null() & pl.col("dst_port").is_in(_WEB_PORTS)),
         )
         held = held.select(
-            "time", "uid", "src", *self.key, "duration", "file", "offset", end=end_time()
+            "time",
+            "uid",
+            "src",
+            *self.key,
+            "duration",
+            "dst_bytes",
+            "file",
+            "offset",
+            end=end_time(),
+            drips=drips,
         )
         rows = of_busy(held, self.key, pl.len() >= self.connections)
         if rows.is_empty():
             return
-        served = events[Table.HTTP].filter(pl.col("status") < 400).select("uid")
-        rows = rows.lazy().join(served, on="uid", how="anti").collect()
+        # A connection that is kept alive after any real answer is idle, not held.
+        answers = events[Table.HTTP].drop_nulls("status").join(rows.lazy(), on="uid", how="semi")
+        verdicts = answers.group_by("uid").agg(gave_up=pl.col("status").is_in(_GIVING_UP).all())
+        rows = rows.join(verdicts.collect(), on="uid", how="left").filter(
+            pl.coalesce("gave_up", (pl.col("dst_bytes") == 0) | (pl.col("drips") >= 3 * _DRIPS))
+        )
         at_once = most_at_once(duration.is_not_null(), pl.col("time"), pl.col("end"))
         attacks = where(
             in_episodes(rows, self.key, self.quiet_seconds), at_once >= self.connections
