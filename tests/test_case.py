@@ -58,6 +58,14 @@ def test_a_log_that_has_grown_updates_its_finding(add):
     assert [(f.id, f.evidence["failures"]) for f in after.findings] == [(before.findings[0].id, 20)]
 
 
+def test_a_shorter_copy_adds_nothing(add, case):
+    add(failures(0, 20))
+    result = add(failures(0, 12), "earlier.log")
+    assert [each.records for each in result.inputs] == [20]
+    assert len(result.events("auth")) == 20
+    assert len(list(case.rglob("*.parquet"))) == 1
+
+
 def test_a_rotated_log_adds_to_what_its_name_held_before(add):
     assert add(failures(0, 6)).incidents == []
     result = add(failures(6, 6))

@@ -2,8 +2,10 @@ import gzip
 import json
 import os
 import pty
+import signal
 import subprocess
 import sys
+import time
 from pathlib import Path
 
 import polars as pl
@@ -155,6 +157,24 @@ def test_a_terminal_that_knows_only_ascii(run):
     rows = (record | {"ts": n, "reply_code": 530, "user": "zo\xeb"} for n in range(20))
     log = "\n".join(map(json.dumps, rows)).encode()
     assert r"as zo\xeb" in run("scan", "-", input=log, PYTHONIOENCODING="ascii")[1]
+
+
+@pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM])
+def test_stopping_while_a_pipe_is_silent_leaves_nothing_behind(tmp_path, demo_files, stop):
+    command = [*COMMAND, "flows", "-", "-o", "f.csv"]
+    with subprocess.Popen(command, stdin=subprocess.PIPE, cwd=tmp_path) as process:
+        process.stdin.write(demo_files[0].read_bytes())  # returns once most of it has been read
+        process.stdin.flush()
+        time.sleep(0.3)
+        process.send_signal(stop)
+        assert process.wait(timeout=30) == 128 + stop
+    assert list(tmp_path.iterdir()) == []
+
+
+def test_a_closed_pipe_is_no_incident(demo_files):
+    with subprocess.Popen([*COMMAND, "scan", demo_files[1]], stdout=subprocess.PIPE) as process:
+        process.stdout.close()
+    assert process.returncode == 0
 
 
 def test_scanning_imports_no_training_library(demo_files):

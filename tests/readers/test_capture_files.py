@@ -106,6 +106,16 @@ def test_reading_goes_on_after_a_damaged_record(scan, write, chunk_bytes):
     assert (account.records, account.skipped) == (9, 1)
 
 
+@given(st.data())
+def test_a_few_missing_bytes_cost_only_the_packets_around_them(scan, demo_files, data):
+    whole = demo_files[0].read_bytes()[:200_000]
+    at, missing = data.draw(st.integers(24, 150_000)), data.draw(st.integers(1, 30))
+    records = [
+        scan(content).inputs[0].records for content in (whole, whole[:at] + whole[at + missing :])
+    ]
+    assert records[0] - records[1] <= 3
+
+
 def test_an_unsupported_link_type_is_named_as_the_cause(scan):
     with pytest.raises(InputError, match="link type that is not supported"):
         scan(packets.pcap(TEN, link=220))

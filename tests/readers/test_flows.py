@@ -28,7 +28,6 @@ def conversation(script):
         ("S", "S0", "S"),
         ("S S S", "S0", "S"),
         ("S ra", "REJ", "Sr"),
-        ("S ra S ra", "REJ", "Sr"),
         ("S sa A", "S1", "ShA"),
         ("sa S A", "S1", "hSA"),
         ("S sa A PA pa FA fa A", "SF", "ShADdFf"),
@@ -54,6 +53,13 @@ def test_a_port_used_again_is_a_new_flow(scan):
     flows = scan([*conversation("S sa A FA fa A"), again]).events("flow")
     assert flows["state"].to_list() == ["SF", "S0"]
     assert flows["uid"].n_unique() == 2
+
+
+def test_a_retry_after_a_refusal_is_a_new_flow(scan):
+    assert scan(conversation("S ra S sa A FA fa")).events("flow")["state"].to_list() == [
+        "REJ",
+        "SF",
+    ]
 
 
 def test_statistics(scan):

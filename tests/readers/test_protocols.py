@@ -55,6 +55,30 @@ def test_http_goes_on_after_a_lost_packet(scan):
     assert scan(frames).events("http")["uri"].to_list() == ["/0", "/2"]
 
 
+def test_a_lost_response_does_not_shift_the_others(scan):
+    talk = []
+    for status in (401, 404, 200, 500):
+        talk += [
+            (0, payloads.http_request("a", f"/{status}")),
+            (1, payloads.http_response(b"", f"{status} X")),
+        ]
+    frames = stream(talk)
+    del frames[3]
+    assert scan(frames).events("http")["status"].to_list() == [None, 404, 200, 500]
+
+
+def test_a_second_syn_ack_may_start_the_stream_elsewhere(scan):
+    frames = stream([(0, payloads.http_request("a", "/")), (1, payloads.http_response(b""))])
+    frames.insert(1, packets.tcp(SERVER, 8000, CLIENT, 40000, "SA", b"", 900_000))
+    assert scan(frames).events("http")["status"].to_list() == [200]
+
+
+def test_too_many_unfinished_messages_are_counted(scan, traffic):
+    for _ in range(2100):
+        traffic.connection(0, CLIENT, SERVER, 80).exchange(b"GET / HTTP/1.1\r\n", b"")
+    assert "52 unfinished messages" in scan(traffic).notes[0]
+
+
 def test_a_short_snap_length_leaves_the_request_line(scan):
     frames = stream([(0, payloads.http_request("a.example", "/path"))])
     result = scan(snapped(frames, 68))

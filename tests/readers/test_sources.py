@@ -3,6 +3,7 @@ import gzip
 import io
 import lzma
 import os
+import resource
 import tarfile
 import threading
 import zipfile
@@ -92,7 +93,7 @@ def test_every_file_in_a_folder_is_accounted_for(tmp_path):
         "one.gz": f"all of it is in {tmp_path}/day/one",
         "notes.txt": "not a capture or a Zeek log",
         "empty": "it is empty",
-        "broken.zip": "File is not a zip file",
+        "broken.zip": "the archive is cut short or damaged: its index is missing",
         "loop": "a link to a folder",
         "pipe": "not a regular file",
     }
@@ -116,6 +117,35 @@ def test_the_bare_flow_table_still_tells_of_damage(tmp_path):
     (tmp_path / "cut").write_bytes(capture()[:-9])
     with pytest.warns(UserWarning, match="cut short"):
         assert vedette.flows(tmp_path)["src_packets"].sum() == 4
+
+
+@pytest.mark.parametrize("pack", [tarred, zipped])
+def test_one_damaged_member_spares_the_others_and_is_reported(scan, pack):
+    content = bytearray(pack({f"member{port}": capture(port) for port in range(4)}))
+    at = content.index(b"member1") + len("member1")
+    content[at : at + 4] = b"\xff" * 4
+    result = scan(bytes(content))
+    assert (len(result.inputs), len(result.passed_over)) == (3, 1)
+
+
+def test_more_archives_than_files_may_be_open(tmp_path):
+    for port in range(300):
+        (tmp_path / str(port)).write_bytes(WRAPPINGS[("zip", "tar.gz")[port % 2]](capture(port)))
+    limits = resource.getrlimit(resource.RLIMIT_NOFILE)
+    resource.setrlimit(resource.RLIMIT_NOFILE, (128, limits[1]))
+    try:
+        assert len(vedette.scan(tmp_path).inputs) == 300
+    finally:
+        resource.setrlimit(resource.RLIMIT_NOFILE, limits)
+
+
+def test_a_wrong_time_in_one_rotated_file_splits_no_flow(tmp_path):
+    frame = packets.udp(CLIENT, 40000, SERVER, 9)
+    for part in range(4):
+        frames = [(1e9 + 100 * part + n, frame) for n in range(100)]
+        frames.insert(5, (2e9, packets.udp(CLIENT, 40001, SERVER, part)))
+        (tmp_path / str(part)).write_bytes(packets.pcap(frames))
+    assert vedette.flows(tmp_path)["src_packets"].to_list() == [400, 1, 1, 1, 1]
 
 
 def test_a_missing_path_and_no_records_are_errors(tmp_path):

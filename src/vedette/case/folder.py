@@ -15,11 +15,14 @@ import polars as pl
 from vedette.case import database
 from vedette.errors import CaseError
 from vedette.events.store import Events, EventStore, scan_parts
-from vedette.events.tables import Table
+from vedette.events.tables import SCHEMAS, Table
 from vedette.readers.digests import Digests
 from vedette.results import Finding, Incident, Input
 
 _PART_NAME = re.compile(r"[0-9a-f]{32}\.parquet")
+_IDENTITY = ("time", "offset", "uid", "src", "dst", "mac")
+
+Parts = dict[Table, list[Path]]
 
 
 @contextmanager
@@ -68,8 +71,8 @@ class Case:
         rows = self._connection.execute("SELECT id, document FROM incidents ORDER BY rank")
         return [Incident(**json.loads(document), findings=findings[id]) for id, document in rows]
 
-    def parts(self) -> dict[Table, list[Path]]:
-        parts: dict[Table, list[Path]] = {table: [] for table in Table}
+    def parts(self) -> Parts:
+        parts: Parts = {table: [] for table in Table}
         for table, name in self._connection.execute("SELECT event_table, name FROM parts"):
             path = self.events_folder / table / name
             if table not in parts or not _PART_NAME.fullmatch(name) or not path.is_file():
@@ -81,11 +84,14 @@ class Case:
         return {table: scan_parts(table, paths) for table, paths in self.parts().items()}
 
     def add(self, store: EventStore, inputs: list[Input], digests: Mapping[str, Digests]) -> None:
-        """Take in a scan's events. A file that is already here, or has grown since, counts once.
+        """Take in a scan's events. A file counts once, whether it has grown or been cut since.
 
         Other content under the name of a new input, as after log rotation, is kept and renamed.
         """
         store.flush()
+        if contained := self._contained(store, inputs, digests):
+            inputs = [each for each in inputs if each.path not in contained]
+            store.parts = _renamed(store, store.parts, dict.fromkeys(contained))
         beginnings = {digest for each in inputs for digest in digests[each.path].beginnings}
         stored = dict(self._connection.execute("SELECT path, sha256 FROM inputs"))
         renamed = {
@@ -93,17 +99,8 @@ class Case:
             for path, sha256 in stored.items()
             if sha256 in beginnings or path in digests
         }
-        file = pl.col("file")
-        for table, paths in self.parts().items():
-            for path in paths:
-                rows = scan_parts(table, [path])
-                files = rows.select(file.unique()).collect()["file"].to_list()
-                if renamed.keys().isdisjoint(files):
-                    store.parts[table].append(path)
-                elif any(renamed.get(name, name) for name in files):
-                    store.write_part(
-                        table, rows.with_columns(file.replace(renamed)).drop_nulls("file")
-                    )
+        for table, paths in _renamed(store, self.parts(), renamed).items():
+            store.parts[table] += paths
         run = self._connection.executemany
         run("DELETE FROM inputs WHERE path = ?", [(old,) for old in renamed if not renamed[old]])
         run("UPDATE inputs SET path = ? WHERE path = ?", [pair[::-1] for pair in renamed.items()])
@@ -117,6 +114,28 @@ class Case:
         self._connection.execute("DELETE FROM parts")
         parts = [(table, path.name) for table, paths in store.parts.items() for path in paths]
         run("INSERT INTO parts VALUES (?, ?)", parts)
+
+    def _contained(
+        self, store: EventStore, inputs: list[Input], digests: Mapping[str, Digests]
+    ) -> set[str]:
+        """The shorter copies: inputs whose every event is here already, at the same offset."""
+        longest = max(self.input_sizes(), default=0)
+        known = {sha256 for (sha256,) in self._connection.execute("SELECT sha256 FROM inputs")}
+        shorter = [
+            each.path
+            for each in inputs
+            if digests[each.path].size < longest and known.isdisjoint(digests[each.path].beginnings)
+        ]
+        if not shorter:
+            return set()
+        with_events: set[str] = set()
+        with_news: set[str] = set()
+        for table, stored in self.events().items():
+            key = [name for name in _IDENTITY if name in SCHEMAS[table]]
+            rows = store.tables()[table].filter(pl.col("file").is_in(shorter))
+            with_events.update(_files(rows))
+            with_news.update(_files(rows.join(stored, on=key, how="anti", nulls_equal=True)))
+        return with_events - with_news
 
     def record(self, incidents: list[Incident]) -> list[Incident]:
         """Replace the incidents. One that shares findings with older ones takes the oldest id."""
@@ -145,10 +164,29 @@ class Case:
                 )
         return list(recorded.values())
 
-    def parts_other_than(self, parts: dict[Table, list[Path]]) -> list[Path]:
+    def parts_other_than(self, parts: Parts) -> list[Path]:
         return [
             path
             for table in Table
             for path in set((self.events_folder / table).glob("*.parquet")) - set(parts[table])
             if _PART_NAME.fullmatch(path.name)
         ]
+
+
+def _files(rows: pl.LazyFrame) -> list[str]:
+    return rows.select(pl.col("file").unique()).collect()["file"].to_list()
+
+
+def _renamed(store: EventStore, parts: Parts, names: Mapping[str, str | None]) -> Parts:
+    """The parts with files renamed. The rows of a file whose new name is None are left out."""
+    result: Parts = {table: [] for table in Table}
+    for table, paths in parts.items():
+        for path in paths:
+            rows = scan_parts(table, [path])
+            files = _files(rows)
+            if names.keys().isdisjoint(files):
+                result[table].append(path)
+            elif any(names.get(name, name) for name in files):
+                rows = rows.with_columns(pl.col("file").replace(names)).drop_nulls("file")
+                result[table].append(store.write_part(table, rows))
+    return result

@@ -3,6 +3,8 @@
 import atexit
 import gc
 import io
+import os
+import signal
 import sys
 import traceback
 from enum import StrEnum
@@ -121,7 +123,7 @@ def scan(
         home_networks=home_net or settings.home_networks,
         disabled=(*settings.disabled, *(disable or ())),
     )
-    with ProgressBars(_errors) as progress:
+    with _working() as progress:
         result = vedette.scan(
             paths,
             settings=settings,
@@ -147,7 +149,7 @@ def flows(
     """Write the table of two-way flows, with their statistics."""
     from vedette.outputs.terminal import what_was_read
 
-    with ProgressBars(_errors) as progress:
+    with _working() as progress:
         written, report = vedette.write_flows(
             paths, output, settings=_settings(config), progress=progress
         )
@@ -168,9 +170,20 @@ def demo(
 
     paths = write_scenario(folder)
     _say(f"Wrote synthetic evidence to {folder}. Scanning it, as `vedette scan {folder}` does.\n")
-    with ProgressBars(_errors) as progress:
+    with _working() as progress:
         result = vedette.scan(paths, progress=progress)
     _show(result, format, show_all)
+
+
+def _working() -> ProgressBars:
+    """Ready the process for long work that may be stopped."""
+    import polars  # noqa: F401
+
+    if sys.platform != "win32":  # Polars' own handler would keep a read from a pipe waiting
+        signal.siginterrupt(signal.SIGINT, True)
+    # Leave by an exception, so that drafts and temporary files are removed.
+    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+    return ProgressBars(_errors)
 
 
 def _settings(config: Path | None) -> "Settings":
@@ -184,10 +197,14 @@ def _show(report: Report, format: Format, show_all: bool) -> None:
     from vedette.outputs.json_document import to_json
     from vedette.outputs.terminal import show_report
 
-    if format == Format.JSON:
-        print(to_json(report))
-    else:
-        show_report(report, Console(highlight=False), show_all)
+    console = Console(highlight=False)
+    with console.capture() as text:
+        if format == Format.TEXT:
+            show_report(report, console, show_all)
+    try:
+        print(text.get() or to_json(report) + "\n", end="", flush=True)
+    except BrokenPipeError:  # as under `| head`, which changes nothing about the verdict
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
     _warn(report, show_all)
 
 
@@ -214,6 +231,8 @@ def main() -> None:
     except (VedetteError, OSError) as error:
         _say(f"Error: {error}", "red")
         sys.exit(ERROR)
-    except Exception:  # a fault of ours must not exit with the status that means "incident found"
+    except (SystemExit, KeyboardInterrupt):
+        raise
+    except BaseException:  # a fault, or a panic in Polars, must not exit as "incident found" does
         traceback.print_exc()
         sys.exit(ERROR)

@@ -46,11 +46,11 @@ class EventStore:
         with self._lock:
             for table, frames in self._frames.items():
                 if frames:
-                    self.write_part(table, pl.concat(frames).lazy())
+                    self.parts[table].append(self.write_part(table, pl.concat(frames).lazy()))
                     frames.clear()
             self._held_bytes = 0
 
-    def write_part(self, table: Table, rows: pl.LazyFrame) -> None:
+    def write_part(self, table: Table, rows: pl.LazyFrame) -> Path:
         if self._folder is None:
             self._folder = Path(tempfile.mkdtemp(prefix="vedette-"))
             weakref.finalize(self, shutil.rmtree, self._folder, ignore_errors=True)
@@ -60,7 +60,7 @@ class EventStore:
             rows.sink_parquet(path, compression="lz4", statistics=False)
         except (OSError, pl.exceptions.ComputeError) as error:
             raise OutputError(f"events cannot be written: {error}", self._folder) from error
-        self.parts[table].append(path)
+        return path
 
     def tables(self) -> Events:
         """Lazy views of all rows so far. They are good for as long as the store is."""

@@ -48,11 +48,14 @@ class Content:
         self.damage: str | None = None
         self._stored, self._allowance, self._is_outermost = stored, allowance, is_outermost
         self._counted = _Counted(stored)
-        buffered = io.BufferedReader(self._counted)
-        self._stream: Any = xopen.xopen(buffered, "rb", threads=0)
-        self.is_compressed = self._stream is not buffered
+        self._buffered = io.BufferedReader(self._counted)
+        self._stream: Any = None
         head = bytearray(HEAD_BYTES)
         self.head = self._unread = bytes(head[: self._read(memoryview(head))])
+
+    @property
+    def is_compressed(self) -> bool:
+        return self._stream is not self._buffered
 
     @property
     def stored_bytes_read(self) -> int:
@@ -74,6 +77,7 @@ class Content:
         size = 0
         while size < len(buffer) and not self.damage:
             try:
+                self._stream = self._stream or xopen.xopen(self._buffered, "rb", threads=0)
                 count = self._stream.readinto1(buffer[size : size + _READ_BYTES])
             except EOFError:
                 self.damage = "the compressed data is cut short"
@@ -98,5 +102,5 @@ class Content:
         self.close()
 
     def close(self) -> None:
-        self._stream.close()
+        (self._stream or self._buffered).close()
         self._stored.close()

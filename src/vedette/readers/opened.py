@@ -1,11 +1,14 @@
 """One input while it is read: its bytes, its tally, its digests, and progress through it."""
 
+from vedette import phrases
 from vedette.progress import Progress
 from vedette.readers.content import Content
 from vedette.readers.digests import Digests
 from vedette.readers.sources import Source
 from vedette.readers.tally import Tally
 from vedette.results import Input
+
+_MORE_THAN_A_PACKET = 2000
 
 
 class Opened:
@@ -48,6 +51,8 @@ class Opened:
 
     def account(self) -> Input:
         problems = [self.tally.problem, self._damage and f"byte {self.size:,}: {self._damage}"]
+        if self.tally.lost_bytes > _MORE_THAN_A_PACKET:
+            problems.append(f"{phrases.size(self.tally.lost_bytes)} held no readable record")
         return Input(
             path=self.name,
             format=self._format,

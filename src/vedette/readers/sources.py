@@ -3,26 +3,24 @@
 import io
 import os
 import re
-import stat
 import sys
 import tarfile
-import tempfile
 import zipfile
+from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import ExitStack
+from contextlib import ExitStack, closing
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from typing import IO
 
 from vedette.errors import InputError
+from vedette.readers import archives
 from vedette.readers.content import Allowance, Content
 from vedette.results import PassedOver
 
 STANDARD_INPUT = "-"
 MAX_ARCHIVE_DEPTH = 4
 MAX_MEMBERS = 100_000
-_SPOOL_IN_MEMORY = 32 << 20
 # zipfile reports a password as a RuntimeError, and an unknown method as a subclass of that.
 _UNREADABLE = (OSError, EOFError, ValueError, RuntimeError, zipfile.BadZipFile, tarfile.TarError)
 
@@ -46,16 +44,15 @@ def find_sources(paths: Iterable[str | Path], cleanup: ExitStack) -> Iterator[Fo
     for name in names:
         if name != STANDARD_INPUT and not os.path.exists(name):  # noqa: PTH110 - "" is not "."
             raise InputError("no such file or folder", _text(name))
+    spool = cleanup.enter_context(closing(archives.Spool()))
     for name in names:
         path = Path(name)
-        if name == STANDARD_INPUT:
-            yield from _pipe(name, lambda: os.fdopen(os.dup(sys.stdin.fileno()), "rb"), cleanup)
-        elif path.is_dir():
-            yield from _folder(path, cleanup)
-        elif path.is_file():
-            yield from _file(path, cleanup)
+        if name != STANDARD_INPUT and path.is_dir():
+            yield from _folder(path, spool)
+        elif name != STANDARD_INPUT and path.is_file():
+            yield from _file(path, spool)
         else:
-            yield from _pipe(_text(name), partial(io.FileIO, path), cleanup)
+            yield from _pipe(name, spool, cleanup)
 
 
 def _text(name: str | Path) -> str:
@@ -71,113 +68,81 @@ def _in_counting_order(path: Path) -> str:
     return re.sub(r"\d+", lambda digits: digits[0].zfill(20), path.name)
 
 
-def _folder(top: Path, cleanup: ExitStack) -> Iterator[Found]:
-    folders = [top]
-    while folders:
-        folder = folders.pop(0)
+def _folder(top: Path, spool: archives.Spool) -> Iterator[Found]:
+    paths = deque([top])
+    while paths:
+        path = paths.popleft()
         try:
-            paths = sorted(folder.iterdir(), key=_in_counting_order)
-        except OSError as error:
-            yield _unreadable(_text(folder), error)
-            continue
-        for path in paths:
-            if stat.S_ISDIR(path.lstat().st_mode):
-                folders.append(path)
-            elif path.is_file():
-                yield from _file(path, cleanup)
+            if path.is_file():
+                yield from _file(path, spool)
+            elif not path.is_dir():
+                yield PassedOver(path=_text(path), reason="not a regular file")
+            elif path.is_symlink() and path != top:
+                yield PassedOver(path=_text(path), reason="a link to a folder")
             else:
-                reason = "a link to a folder" if path.is_dir() else "not a regular file"
-                yield PassedOver(path=_text(path), reason=reason)
+                paths += sorted(path.iterdir(), key=_in_counting_order)
+        except OSError as error:
+            yield _unreadable(_text(path), error)
 
 
-def _file(path: Path, cleanup: ExitStack) -> Iterator[Found]:
-    size = path.stat().st_size
-    yield from _inspect(_text(path), size, partial(io.FileIO, path), Allowance(size), 0, cleanup)
+def _file(path: Path, spool: archives.Spool) -> Iterator[Found]:
+    file = archives.Member(_text(path), path.stat().st_size, partial(io.FileIO, path))
+    yield from _inspect(file, Allowance(file.size), 0, spool, path)
 
 
-def _pipe(name: str, open_stored: Callable[[], IO[bytes]], cleanup: ExitStack) -> Iterator[Found]:
+def _pipe(name: str, spool: archives.Spool, cleanup: ExitStack) -> Iterator[Found]:
     allowance = Allowance(0)
     try:
-        content = cleanup.enter_context(Content(open_stored(), allowance, is_outermost=True))
-        if _is_archive(content.head):
-            yield from _members(name, _spooled(content, cleanup), allowance, 0, cleanup)
+        if name == STANDARD_INPUT and sys.stdin is None:
+            raise ValueError("standard input is closed")
+        stored = io.FileIO(os.dup(sys.stdin.fileno()) if name == STANDARD_INPUT else name)
+        content = cleanup.enter_context(Content(stored, allowance, is_outermost=True))
+        if archives.is_archive(content.head):
+            yield from _members(_text(name), content, spool.add(content), allowance, 0, spool)
         else:
-            yield Source(name, 0, lambda: content, is_rereadable=False), content.head
+            yield Source(_text(name), 0, lambda: content, is_rereadable=False), content.head
     except _UNREADABLE as error:
-        yield _unreadable(name, error)
-
-
-def _is_archive(head: bytes) -> bool:
-    return head.startswith(b"PK\x03\x04") or head[257:262] == b"ustar"
+        yield _unreadable(_text(name), error)
 
 
 def _inspect(
-    name: str,
-    size: int,
-    open_stored: Callable[[], IO[bytes]],
+    file: archives.Member,
     allowance: Allowance,
     depth: int,
-    cleanup: ExitStack,
+    spool: archives.Spool,
+    path: Path | None = None,
 ) -> Iterator[Found]:
-    source = Source(name, size, lambda: Content(open_stored(), allowance, is_outermost=depth == 0))
+    name = file.name
+    source = Source(name, file.size, lambda: Content(file.open(), allowance, depth == 0))
     try:
         with source.open() as content:
             if content.damage and not content.head:
                 yield PassedOver(path=name, reason=content.damage)
-            elif not _is_archive(content.head):
+            elif not archives.is_archive(content.head):
                 yield source, content.head
             elif depth == MAX_ARCHIVE_DEPTH:
                 yield PassedOver(path=name, reason=f"archives nested more than {depth} deep")
             else:
-                is_seekable = depth == 0 and not content.is_compressed
-                stored = (
-                    cleanup.enter_context(open_stored())
-                    if is_seekable
-                    else _spooled(content, cleanup)
-                )
-                yield from _members(name, stored, allowance, depth, cleanup)
-                if content.damage:
-                    yield PassedOver(path=f"the rest of {name}", reason=content.damage)
+                plain = None if content.is_compressed else path
+                stored = archives.in_place(plain) if plain else spool.add(content)
+                yield from _members(name, content, stored, allowance, depth, spool)
     except _UNREADABLE as error:
         yield _unreadable(name, error)
 
 
-def _spooled(content: Content, cleanup: ExitStack) -> IO[bytes]:
-    """Captures are read in order of time, so members must be reachable in any order."""
-    spool = cleanup.enter_context(tempfile.SpooledTemporaryFile(_SPOOL_IN_MEMORY))  # noqa: SIM115
-    for piece in content.pieces():
-        spool.write(piece)
-    spool.seek(0)
-    return spool
-
-
 def _members(
-    name: str, stored: IO[bytes], allowance: Allowance, depth: int, cleanup: ExitStack
+    name: str,
+    content: Content,
+    stored: io.RawIOBase,
+    allowance: Allowance,
+    depth: int,
+    spool: archives.Spool,
 ) -> Iterator[Found]:
-    for number, (member, size, open_stored) in enumerate(_listing(stored, cleanup)):
+    if content.damage:
+        yield PassedOver(path=f"the rest of {name}", reason=content.damage)
+    for number, member in enumerate(archives.members(stored)):
         if number == MAX_MEMBERS:
             yield PassedOver(path=f"the rest of {name}", reason=f"more than {number:,} members")
             return
-        member_name = f"{name}/{_text(member).removeprefix('./')}"
-        yield from _inspect(member_name, size, open_stored, allowance, depth + 1, cleanup)
-
-
-def _listing(
-    stored: IO[bytes], cleanup: ExitStack
-) -> Iterator[tuple[str, int, Callable[[], IO[bytes]]]]:
-    is_zip = stored.read(2) == b"PK" and stored.read(2) == b"\x03\x04"
-    stored.seek(0)
-    if is_zip:
-        archive = cleanup.enter_context(zipfile.ZipFile(stored))
-        for entry in archive.infolist():
-            if not entry.is_dir():
-                yield entry.filename, entry.file_size, partial(archive.open, entry)
-    else:
-        end = stored.seek(0, os.SEEK_END)
-        stored.seek(0)
-        tar = cleanup.enter_context(tarfile.TarFile(fileobj=stored))
-        for member in tar:
-            if member.isfile():
-                if not member.issparse():  # of an archive that is cut short, read what there is
-                    member.size = min(member.size, end - member.offset_data)
-                yield member.name, member.size, partial(tar.fileobject, tar, member)
+        member = member._replace(name=f"{name}/{_text(member.name).removeprefix('./')}")
+        yield from _inspect(member, allowance, depth + 1, spool)

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 class Tally:
     records: int = 0
     skipped: int = 0
+    lost_bytes: int = 0  # in which no record could be found
     unused: int = 0  # sound records of a kind that no table takes
     _first: tuple[int, str] | None = None
 

@@ -54,6 +54,7 @@ class CaptureFile:
         if cursors["skipped"][0]:
             self.skip(*cursors[["skipped", "problem", "problem_offset"]][0].item())
             cursors["skipped"] = 0
+        self.tally.lost_bytes = int(cursors["lost_bytes"][0])
         return Block(data[:used], found)
 
     def skip(self, number: int, problem: int, offset: int) -> None:

@@ -31,8 +31,8 @@ class Pending(NamedTuple):
 
 
 def _new_batch(size: int, frames: int) -> Batch:
-    # After the frames there is room for every datagram that they could complete. Memory that is
-    # never touched costs nothing.
+    # After the frames there is room for the datagrams that they complete, even in a fragmented
+    # tunnel; any deeper ones lose their payload. Memory that is never touched costs nothing.
     data = np.empty(3 * size + 2 * DATAGRAMS * DATAGRAM_BYTES, np.uint8)
     return Batch(data, np.zeros(frames + DATAGRAMS + 1, PACKET))
 

@@ -7,6 +7,7 @@ from vedette.readers.capture.kernels import framing
 from vedette.readers.capture.kernels.jit import Numbers
 
 Turn = tuple[int, int]  # a time, then a file's number, which settles ties
+_LEAP = 3600 * 10**9  # a frame so far ahead of the one before may have a wrong time
 
 
 class Queue:
@@ -17,7 +18,9 @@ class Queue:
 
     def __init__(self, file: CaptureFile) -> None:
         self.file = file
-        self.latest = self._before = 0
+        self.latest = 0
+        self._previous: int | None = None
+        self._added: Numbers = np.empty(0, np.int64)
         self._block = Block(np.empty(0, np.uint8), np.empty(0, framing.FRAME))
         self._turns: Numbers = np.empty(0, np.int64)
 
@@ -31,13 +34,19 @@ class Queue:
 
     def add(self, block: Block) -> None:
         """Take note of a block that has been read."""
-        self._before = self.latest
-        self.latest = int(block.frames["time"].max(initial=self.latest))
+        times = block.frames["time"]
+        if not len(times):
+            return
+        before = np.concatenate(
+            ([times[0] if self._previous is None else self._previous], times[:-1])
+        )
+        self._added = np.where(times - before > _LEAP, before, times).clip(self.latest)
+        self._previous, self.latest = int(times[-1]), int(self._added.max())
 
     def hold(self, block: Block) -> None:
         """Keep the block that was added last, because it is not its turn yet."""
         self._block = Block(block.data.copy(), block.frames.copy())
-        self._turns = np.maximum.accumulate(block.frames["time"].clip(self._before))
+        self._turns = np.maximum.accumulate(self._added[: len(block.frames)])
 
     def take(self, until: Turn) -> tuple[Block, Numbers]:
         """The frames whose turn has come, with their turns."""

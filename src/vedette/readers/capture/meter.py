@@ -67,6 +67,11 @@ class Meter:
         self._messages = MessageRows(sink)
         self._arp = ArpRows(sink, self._files)
 
+    @property
+    def dropped_messages(self) -> int:
+        """Unfinished messages that had to make room for newer ones."""
+        return int(self._carry.dropped[0])
+
     def add_file(self, name: str) -> int:
         """The number by which packets refer to a file."""
         self._files.append(name)

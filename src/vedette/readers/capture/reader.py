@@ -53,6 +53,9 @@ def _notes(decoder: Decoder, meter: Meter) -> Iterator[str]:
             f"The flow table was full, so {count(meter.ended_early, 'quiet flow')} ended early."
             " No packet was lost; max_flows sets the table's size."
         )
+    if meter.dropped_messages:
+        dropped = count(meter.dropped_messages, "unfinished message")
+        yield f"Too many were waiting at once, so {dropped} went unread. Their flows are counted."
     if decoder.cut_packets > _NOTABLY_CUT * decoder.packets:
         yield (
             f"{decoder.cut_packets / decoder.packets:.0%} of the packets were captured only in"

@@ -4,7 +4,7 @@ import polars as pl
 
 from vedette.events.tables import LATEST_SECOND, TIME
 
-_OCTET = r"(?:25[0-5]|2[0-4][0-9]|1?[0-9]?[0-9])"
+_OCTET = r"(?:25[0-5]|2[0-4][0-9]|1[0-9][0-9]|[1-9]?[0-9])"
 _ADDRESS = rf"^(?:(?:{_OCTET}\.){{3}}{_OCTET}|[0-9a-f]{{0,4}}(?::[0-9a-f]{{0,4}}){{2,7}})$"
 _FIRST_MILLISECOND = 1e11  # as seconds this is in the year 5138; as milliseconds, in 1973
 _LARGEST_COUNT = 1 << 53
@@ -33,7 +33,7 @@ def time(text: pl.Series) -> pl.Series:
 
 def address(text: pl.Expr) -> pl.Expr:
     bare = text.str.to_lowercase().str.strip_prefix("::ffff:")
-    return pl.when(bare.str.contains(_ADDRESS)).then(bare)
+    return pl.when(bare.str.contains(_ADDRESS) & ~bare.str.contains(":::|::.+::")).then(bare)
 
 
 def count(text: pl.Expr, largest: int = _LARGEST_COUNT) -> pl.Expr:

@@ -50,7 +50,8 @@ def _walk(view: Bytes, layer: int, at: int, wire_end: int, packet: Record) -> in
             # Only IPv4 over six-byte hardware addresses.
             if at + 28 > len(view) or u32(view, at + 2) != 0x08000604 or u16(view, at + 6) > 2:
                 break
-            packet.protocol, packet.start, packet.captured = NOT_IP, at, 28
+            packet.protocol, packet.start = NOT_IP, at
+            packet.captured = packet.size = 28
             return _DECODED
         else:
             layer, at = links.next_layer(view, layer, at, packet)

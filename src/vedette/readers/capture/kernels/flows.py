@@ -23,7 +23,7 @@ from vedette.readers.capture.kernels.packet import (
 
 _SECOND = 1_000_000_000
 TCP_IDLE, OTHER_IDLE = 300 * _SECOND, 60 * _SECOND  # Zeek's defaults
-_RETRY_WITHIN = 5 * _SECOND
+_EPHEMERAL = 32768
 FREE, OPEN, REPLACED = 0, 1, 2
 
 FLOW = layout(
@@ -148,8 +148,8 @@ def _looks_like_answer(packet: Record, dst_port: int) -> bool:
         return bool(packet.has_ports and packet.src_port in (0, 14, 16, 18))
     if packet.protocol == ICMP6:
         return bool(packet.src_port == 129)
-    if packet.protocol == TCP and packet.src_port in (1433, 3306, 3389, 5432, 8080, 8443):
-        return dst_port >= 1 << 15
+    if packet.protocol == TCP and 0 < packet.src_port < _EPHEMERAL <= dst_port:
+        return True
     return packet.protocol in (TCP, UDP) and 0 < packet.src_port < 1024 <= dst_port
 
 
@@ -159,9 +159,7 @@ def _starts_anew(flow: Record, side: Record, packet: Record) -> bool:
         return True
     if packet.flags & (SYN | ACK | RST) != SYN:
         return False
-    if flow.is_closed and packet.time > flow.last + _RETRY_WITHIN:
-        return True
-    if not side.has_base:
+    if flow.is_closed or not side.has_base:
         return bool(flow.is_closed)
     ahead = (side.base - packet.sequence - 1) & 0xFFFFFFFF
     return bool(ahead > (0 if side.seen & SAW_SYN else 0xFFFF))  # data may overtake its SYN

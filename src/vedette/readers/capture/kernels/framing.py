@@ -11,7 +11,8 @@ MAX_RECORD = 1 << 20
 MAX_INTERFACES = 4096
 _MAX_UNREAD_BLOCK = 1 << 27
 _LATEST_SECOND = 7_000_000_000
-_BILLION = 1_000_000_000
+_USUAL_PACKET = 1 << 18
+_BILLION, _DAY = 1_000_000_000, 86_400
 
 FRAME = layout(
     time="i8",
@@ -32,6 +33,7 @@ CURSOR = layout(
     record_header="i8",  # its size in a pcap file; 0 in pcapng
     frames="i8",  # found in this chunk
     skipped="i8",
+    lost_bytes="i8",
     problem="i8",
     problem_offset="i8",
     big_endian="?",
@@ -66,22 +68,37 @@ def _pcap_header(view: Bytes, cursor: Record, interfaces: Records) -> bool:
 
 
 @step
-def _pcap_record(view: Bytes, cursor: Record, interface: Record, frame: Record) -> int:
+def _is_believable(header: Bytes, big: bool, ticks: int) -> bool:
+    size, wire_size = ordered32(header, 8, big), ordered32(header, 12, big)
+    return 14 <= size <= wire_size <= _USUAL_PACKET and ordered32(header, 4, big) < ticks
+
+
+@step
+def _pcap_record(
+    view: Bytes, is_last: bool, cursor: Record, interface: Record, frame: Record
+) -> int:
+    """pcap has no marks to go by, so an odd record stands only if a sound one follows it."""
     big, header = cursor.big_endian, cursor.record_header
     if len(view) < header:
         return _INCOMPLETE
     seconds, fraction = ordered32(view, 0, big), ordered32(view, 4, big)
     size, wire_size = ordered32(view, 8, big), ordered32(view, 12, big)
-    if header + size > MAX_RECORD or size == wire_size == 0:
-        return _DAMAGED
-    if cursor.lost and not (
-        14 <= size <= wire_size <= 1 << 18
-        and fraction < interface.ticks
-        and (cursor.time == 0 or abs(seconds - cursor.time // _BILLION) < 86_400)
-    ):
+    is_believable = _is_believable(view, big, interface.ticks)
+    if header + size > MAX_RECORD or size == wire_size == 0 or (cursor.lost and not is_believable):
         return _DAMAGED
     if header + size > len(view):
         return _INCOMPLETE
+    has_jumped = cursor.time != 0 and abs(seconds - cursor.time // _BILLION) > _DAY
+    if cursor.lost or has_jumped or not is_believable:
+        following = view[header + size :]
+        if len(following) < header and not is_last:
+            return _INCOMPLETE
+        is_near = abs(ordered32(following, 0, big) - seconds) <= _DAY
+        is_sound = _is_believable(following, big, interface.ticks)
+        is_doubtful = cursor.lost or (has_jumped and not is_believable)
+        is_followed = is_near and is_sound if is_doubtful else is_near or is_sound
+        if len(following) >= header and not is_followed:
+            return _DAMAGED
     cursor.time = seconds * _BILLION + fraction * (1 if interface.ticks == _BILLION else 1000)
     frame.start, frame.size, frame.link = header, size, interface.link
     frame.wire_size = min(wire_size, 1 << 24)
@@ -181,7 +198,7 @@ def find_frames(
         elif cursor.record_header and not (
             u32(view, 0) == _SECTION and u32(view, 8) in (0x1A2B3C4D, 0x4D3C2B1A)
         ):
-            length = _pcap_record(view, cursor, interfaces[0], frame)
+            length = _pcap_record(view, is_last, cursor, interfaces[0], frame)
         else:
             length = _pcapng_block(view, cursor.offset + at, cursor, interfaces, frame)
         if length == _INCOMPLETE and not is_last:
@@ -191,6 +208,7 @@ def find_frames(
                 problem = CUT_SHORT if length == _INCOMPLETE else DAMAGED_RECORD
                 _skip_record(cursor, problem, cursor.offset + at)
             cursor.lost = True
+            cursor.lost_bytes += 1
             at += 1
             continue
         cursor.lost = False

@@ -116,7 +116,9 @@ def read_http(
         message = finish(out, flow, reader, HTTP, True)
         message.code = status
         has_body = status not in (101, 204, 304)
-        if reader.exchanges < peer.exchanges:
+        if reader.is_adrift and reader.time >= peer.time:  # then it answers the latest request
+            reader.exchanges, reader.is_adrift = max(reader.exchanges, peer.exchanges - 1), False
+        if reader.exchanges < peer.exchanges and not reader.is_adrift:
             reader.exchanges += 1
             message.key = reader.exchanges
             has_body = has_body and not peer.marks >> (reader.exchanges & 63) & 1

@@ -48,6 +48,7 @@ READER = layout(
     mode="i1",
     is_client="?",
     has_spoken="?",
+    is_adrift="?",  # messages were lost, so `exchanges` is behind
     from_origin="?",
 )
 _COUNTS = layout(messages="i8", text="i8")
@@ -64,6 +65,7 @@ class Output(NamedTuple):
 class Carry(NamedTuple):
     owners: Records  # one more than a side's row, or 0
     content: Bytes
+    dropped: Records  # one number: the messages that lost their slot
 
 
 def new_output() -> Output:
@@ -72,7 +74,7 @@ def new_output() -> Output:
 
 def new_carry() -> Carry:
     content = np.empty((_CARRY_SLOTS, 2 * MAX_SEGMENT), np.uint8)
-    return Carry(np.zeros(_CARRY_SLOTS, np.int64), content)
+    return Carry(np.zeros(_CARRY_SLOTS, np.int64), content, np.zeros(1, np.int64))
 
 
 @step

@@ -39,6 +39,7 @@ def _keep(carry: Carry, readers: Records, reader: Record, rest: Bytes) -> None:
         if reader.slot == len(carry.owners):
             reader.slot = reader.side // 2 % len(carry.owners)
             readers[carry.owners[reader.slot] - 1].carried = 0
+            carry.dropped[0] += 1
         carry.owners[reader.slot] = reader.side + 1
     reader.carried = copy(carry.content[reader.slot], rest)
 
@@ -108,7 +109,7 @@ def _read_message(
 
 @step
 def _after_gap(is_end: bool, flow: Record, reader: Record, peer: Record, out: Output) -> None:
-    reader.to_skip = 0
+    reader.to_skip, reader.is_adrift = 0, True
     if reader.mode in (SSH_PLAIN, SSH_ENCRYPTED):
         server, client = (peer, reader) if reader.is_client else (reader, peer)
         ssh.conclude(out, flow, server, client, ssh.FAILURE if is_end else ssh.UNKNOWN)

@@ -139,7 +139,7 @@ def add_tcp_payload(
 ) -> None:
     side = sides[sender]
     sequence = packet.sequence + (1 if packet.flags & SYN else 0)
-    if not side.has_base:
+    if not side.has_base or (packet.flags & SYN and not side.top):  # a second try may differ
         side.base, side.has_base = sequence, True
     if not packet.size:
         return
