@@ -95,8 +95,10 @@ def _pcap_record(
             return _INCOMPLETE
         is_near = abs(ordered32(following, 0, big) - seconds) <= _DAY
         is_sound = _is_believable(following, big, interface.ticks)
-        is_doubtful = cursor.lost or (has_jumped and not is_believable)
-        is_followed = is_near and is_sound if is_doubtful else is_near or is_sound
+        if cursor.lost or (has_jumped and not is_believable):
+            is_followed = is_sound and is_near
+        else:
+            is_followed = is_sound or (is_near and not has_jumped)
         if len(following) >= header and not is_followed:
             return _DAMAGED
     cursor.time = seconds * _BILLION + fraction * (1 if interface.ticks == _BILLION else 1000)
