@@ -25,7 +25,7 @@ _ROWS_AT_ONCE = 1 << 15
 _SUREST = 1e-6
 
 
-class Driver(BaseModel):
+class Driver(BaseModel, defer_build=True):
     """A feature that raised a score, by `weight` in log-odds."""
 
     name: str

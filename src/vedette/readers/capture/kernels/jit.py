@@ -11,6 +11,7 @@ import numba
 import numpy as np
 import platformdirs
 from numba.core import event
+from numba.core.caching import FunctionCache
 from numba.extending import register_jitable
 from numpy.typing import NDArray
 
@@ -41,17 +42,26 @@ def _cache_folder() -> str | None:
 CACHE_FOLDER = _cache_folder()
 
 
+class _QuickCache(FunctionCache):  # type: ignore[misc]
+    def load_overload(self, signature: object, target_context: object) -> object:
+        # Numba would first import its whole compiler, which is a third of a short run. Code that
+        # does not use its runtime needs none of that, and compiling imports it anyway.
+        with self._guard_against_spurious_io_errors():
+            return self._load_overload(signature, target_context)
+        return None
+
+
 def kernel(function: Function) -> Function:
     """Compile a function that Python calls. It runs without the interpreter lock."""
-    # Numba picks the cache's place while decorating; other users of Numba keep theirs.
-    theirs, numba.config.CACHE_DIR = numba.config.CACHE_DIR, CACHE_FOLDER or ""
-    try:
-        compiler = numba.njit(
-            nogil=True, cache=CACHE_FOLDER is not None, no_cfunc_wrapper=True, **_OPTIONS
-        )
-        return cast(Function, compiler(function))
-    finally:
-        numba.config.CACHE_DIR = theirs
+    compiled = numba.njit(nogil=True, no_cfunc_wrapper=True, **_OPTIONS)(function)
+    if CACHE_FOLDER:
+        # A cache picks its place when it is made; other users of Numba keep theirs.
+        theirs, numba.config.CACHE_DIR = numba.config.CACHE_DIR, CACHE_FOLDER
+        try:
+            compiled._cache = _QuickCache(function)
+        finally:
+            numba.config.CACHE_DIR = theirs
+    return cast(Function, compiled)
 
 
 def step(function: Function) -> Function:
