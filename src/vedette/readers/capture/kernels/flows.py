@@ -24,7 +24,7 @@ from vedette.readers.capture.kernels.packet import (
 _SECOND = 1_000_000_000
 TCP_IDLE, OTHER_IDLE = 300 * _SECOND, 60 * _SECOND  # Zeek's defaults
 _EPHEMERAL = 32768
-FREE, OPEN, REPLACED = 0, 1, 2
+OPEN, REPLACED = 1, 2  # a flow's status; 0 in a free row
 
 FLOW = layout(
     time="i8",
