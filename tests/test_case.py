@@ -58,9 +58,11 @@ def test_a_log_that_has_grown_updates_its_finding(add):
     assert [(f.id, f.evidence["failures"]) for f in after.findings] == [(before.findings[0].id, 20)]
 
 
-def test_a_shorter_copy_adds_nothing(add, case):
-    add(failures(0, 20))
-    result = add(failures(0, 12), "earlier.log")
+@pytest.mark.parametrize("name", ["earlier.log", "ssh.log"])
+def test_a_shorter_copy_adds_nothing(add, case, name):
+    before = add(failures(0, 20))
+    result = add(failures(0, 12), name)
+    assert result.inputs == before.inputs
     assert [each.records for each in result.inputs] == [20]
     assert len(result.events("auth")) == 20
     assert len(list(case.rglob("*.parquet"))) == 1

@@ -92,12 +92,13 @@ class Case:
         if contained := self._contained(store, inputs, digests):
             inputs = [each for each in inputs if each.path not in contained]
             store.parts = _renamed(store, store.parts, dict.fromkeys(contained))
-        beginnings = {digest for each in inputs for digest in digests[each.path].beginnings}
+        added = {each.path for each in inputs}
+        beginnings = {digest for path in added for digest in digests[path].beginnings}
         stored = dict(self._connection.execute("SELECT path, sha256 FROM inputs"))
         renamed = {
             path: None if sha256 in beginnings else f"{path} (earlier, {sha256[:8]})"
             for path, sha256 in stored.items()
-            if sha256 in beginnings or path in digests
+            if sha256 in beginnings or path in added
         }
         for table, paths in _renamed(store, self.parts(), renamed).items():
             store.parts[table] += paths
