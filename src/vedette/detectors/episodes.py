@@ -73,6 +73,11 @@ def where(rows: pl.DataFrame, holds: pl.Expr) -> pl.DataFrame:
     return rows.filter(pl.col("episode").is_in(passed["episode"].implode()))
 
 
+def one_each() -> pl.Expr:
+    """The amount to use where rows are to be counted."""
+    return pl.col("time").is_not_null().cast(pl.Int64)
+
+
 def peak(amount: pl.Expr, seconds: float) -> pl.Expr:
     """An aggregate: the most of `amount` in any stretch so long. A long row's is spread evenly."""
     start = pl.col("time").dt.epoch("ns")

@@ -86,8 +86,10 @@ def rate(amount: pl.Expr) -> pl.Expr:
     return peak(amount, WINDOW_SECONDS) / WINDOW_SECONDS
 
 
-def flow_rate() -> pl.Expr:
-    return rate(pl.col("packets").clip(1, 1))
+def is_no_scan(attempts: pl.Expr, per_port: float) -> pl.Expr:
+    """An aggregate. A scan comes from few sources and tries each port once or twice."""
+    is_repeated = attempts.sum() >= per_port * pl.col("dst_port").n_unique()
+    return is_repeated | (pl.col("src").n_unique() >= per_port)
 
 
 def volume() -> dict[str, pl.Expr]:

@@ -72,10 +72,10 @@ class HostSweep(Detector):
         missing = absent / dst.n_unique()
         is_polling = (pl.len() >= _ROUNDS * dst.n_unique()) & (absent < self.strangers)
         # Games and calls ping whole racks of relays, on high UDP ports and with a payload.
-        is_pointed = pl.col("is_plain") | is_service(port)
+        pointed = dst.filter("is_probe", pl.col("is_plain") | is_service(port)).n_unique()
         nearby = where(
             in_episodes(rows, [*_SERVICE, "subnet"], self.quiet_seconds),
-            (dst.filter("is_probe", is_pointed).n_unique() >= self.neighbours)
+            (pointed >= self.neighbours)
             & ((missing >= self.neighbours_missing) | (absent >= 2 * self.neighbours))
             & ~is_polling,
         )
@@ -84,7 +84,6 @@ class HostSweep(Detector):
             in_episodes(rows, _SERVICE, self.quiet_seconds),
             (probed >= least) & (missing >= self.strangers_missing) & ~is_polling,
         )
-        pointed = dst.filter("is_probe", is_pointed).n_unique()
         anywhere = where(
             in_episodes(failing, self.key, self.quiet_seconds),
             (pointed >= self.strangers) | (probed >= _BENEFIT_OF_DOUBT * self.strangers),

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 import polars as pl
 
 from vedette.detectors.detector import CREDENTIAL_ACCESS, Context, Detector, threshold
-from vedette.detectors.episodes import commonest, in_episodes, measured, of_busy, where
+from vedette.detectors.episodes import commonest, in_episodes, measured, of_busy, one_each, where
 from vedette.events.store import Events
 from vedette.events.tables import Table
 from vedette.phrases import count, listing
@@ -52,7 +52,7 @@ class PasswordGuessing(Detector):
             return
         # Keys that are refused on the way to a success are no guesses.
         refused = pl.when(success).then(0).otherwise(failures).cast(pl.Int64)
-        failed, every = (~success).cast(pl.Int64), failures.clip(1, 1).cast(pl.Int64)
+        failed, every = (~success).cast(pl.Int64), one_each()
 
         def lately(amount: pl.Expr) -> pl.Expr:
             return amount.rolling_sum_by("time", _BURST)

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 import polars as pl
 
 from vedette.detectors.detector import CREDENTIAL_ACCESS, Context, Detector, threshold
-from vedette.detectors.episodes import in_episodes, measured, of_busy, peak, where
+from vedette.detectors.episodes import in_episodes, measured, of_busy, one_each, peak, where
 from vedette.events.store import Events
 from vedette.events.tables import Table
 from vedette.phrases import count, size
@@ -76,7 +76,7 @@ class RepeatedLogins(Detector):
         alike = ((pl.col("bytes") - usual).abs() <= _ALIKE_WITHIN * usual).mean()
         guessing = where(
             in_episodes(rows, self.key, self.quiet_seconds),
-            (peak(sent.clip(1, 1), _BURST_SECONDS) >= self.connections) & (alike >= self.alike),
+            (peak(one_each(), _BURST_SECONDS) >= self.connections) & (alike >= self.alike),
         )
         for episode in measured(
             guessing,

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 import polars as pl
 
 from vedette.detectors.detector import IMPACT, Context, Detector, threshold
-from vedette.detectors.episodes import in_episodes, measured, most_at_once, of_busy, where
+from vedette.detectors.episodes import in_episodes, measured, most_at_once, of_busy, one_each, where
 from vedette.events.store import Events
 from vedette.events.tables import Table, end_time
 from vedette.results import Finding
@@ -76,7 +76,7 @@ class SlowHttp(Detector):
         rows = rows.join(verdicts.collect(), on="uid", how="left").filter(
             pl.coalesce("gave_up", (pl.col("dst_bytes") == 0) | (pl.col("drips") >= 3 * _DRIPS))
         )
-        at_once = most_at_once(duration.is_not_null(), pl.col("time"), pl.col("end"))
+        at_once = most_at_once(one_each(), pl.col("time"), pl.col("end"))
         attacks = where(
             in_episodes(rows, self.key, self.quiet_seconds), at_once >= self.connections
         )

@@ -47,9 +47,7 @@ class SynFlood(Detector):
         gave_up = history.str.contains("S.*R")  # that reset is no attempt
         sent = sent.with_columns(packets=pl.col("packets") - gave_up)
         rows = of_busy(sent, self.key, attempts.sum() >= self.rate * floods.WINDOW_SECONDS)
-        is_no_scan = (attempts.sum() >= self.per_port * pl.col("dst_port").n_unique()) | (
-            pl.col("src").n_unique() >= self.per_port
-        )
+        is_no_scan = floods.is_no_scan(attempts, self.per_port)
         storms = floods.storms(rows, self.key, self.quiet_seconds, attempts, self.rate)
         storms = where(storms, (floods.rate(attempts) >= self.rate) & is_no_scan)
         for episode in measured(

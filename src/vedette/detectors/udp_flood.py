@@ -5,7 +5,7 @@ import polars as pl
 
 from vedette.detectors import floods
 from vedette.detectors.detector import IMPACT, Context, Detector, threshold
-from vedette.detectors.episodes import measured, of_busy, where
+from vedette.detectors.episodes import measured, of_busy, one_each, where
 from vedette.detectors.probes import MOST_RETRIES
 from vedette.events.store import Events
 from vedette.events.tables import Table
@@ -57,16 +57,13 @@ class UdpFlood(Detector):
         sources = pl.col("src").n_unique()
         reflectors = pl.col("src").filter(floods.is_reflected()).n_unique()
         is_reflection = reflectors >= pl.max_horizontal(self.per_port, sources / 2)
-        is_no_scan = (
-            (pl.len() >= self.per_port * port.n_unique())
-            | (sources >= self.per_port)
-            | (pl.col("bytes").sum() > _SMALL_PACKET * packets.sum())
-        )
+        is_bulky = pl.col("bytes").sum() > _SMALL_PACKET * packets.sum()
+        is_no_scan = floods.is_no_scan(one_each(), self.per_port) | is_bulky
         is_download = (pl.col("src_port") == _QUIC) & (protocol == "udp")
         streamed = packets * ((packets > MOST_RETRIES) & ~is_download)
         is_no_media = (pl.col("bytes") <= _SMALL_PACKET * packets) | port.is_between(1, 1023)
         is_storm = (
-            ((floods.flow_rate() >= self.flows) & is_no_scan)
+            ((floods.rate(one_each()) >= self.flows) & is_no_scan)
             | (floods.rate(streamed * is_no_media) >= self.small_packets)
             | (floods.rate(streamed) >= self.packets)
         )

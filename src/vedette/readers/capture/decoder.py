@@ -57,13 +57,11 @@ class Decoder:
             if dry and dry.file.has_ended:
                 queues.remove(dry)
             elif dry:
-                buffer, chunk_bytes = self._buffers[0], self._chunk_bytes // len(queues) + 1
-                block = dry.file.read(
-                    buffer.data, self._frames, min(chunk_bytes, self._chunk_bytes)
-                )
-                dry.add(block)
+                buffer, share = self._buffers[0], max(self._chunk_bytes // len(queues), 1)
+                block = dry.file.read(buffer.data, self._frames, share)
+                times = dry.advance(block)
                 if len(queues) > 1 or (waiting and waiting[0].starts < dry.latest):
-                    dry.hold(block)
+                    dry.hold(block, times)
                 else:  # the usual case: nothing overlaps, so nothing is copied
                     self._buffers.rotate(-1)
                     yield self._decoded(block, buffer, queues)

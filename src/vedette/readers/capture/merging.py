@@ -20,7 +20,6 @@ class Queue:
         self.file = file
         self.latest = 0
         self._previous: int | None = None
-        self._added: Numbers = np.empty(0, np.int64)
         self._block = Block(np.empty(0, np.uint8), np.empty(0, framing.FRAME))
         self._turns: Numbers = np.empty(0, np.int64)
 
@@ -32,21 +31,22 @@ class Queue:
     def last_turn(self) -> Turn:
         return self.latest, self.file.number
 
-    def add(self, block: Block) -> None:
-        """Take note of a block that has been read."""
+    def advance(self, block: Block) -> Numbers:
+        """Move on past a block that has been read, and return the times that its frames go by."""
         times = block.frames["time"]
         if not len(times):
-            return
+            return np.empty(0, np.int64)
         before = np.concatenate(
             ([times[0] if self._previous is None else self._previous], times[:-1])
         )
-        self._added = np.where(times - before > _LEAP, before, times).clip(self.latest)
-        self._previous, self.latest = int(times[-1]), int(self._added.max())
+        believed: Numbers = np.where(times - before > _LEAP, before, times).clip(self.latest)
+        self._previous, self.latest = int(times[-1]), int(believed.max())
+        return believed
 
-    def hold(self, block: Block) -> None:
-        """Keep the block that was added last, because it is not its turn yet."""
+    def hold(self, block: Block, times: Numbers) -> None:
+        """Keep a block whose turn has not come yet."""
         self._block = Block(block.data.copy(), block.frames.copy())
-        self._turns = np.maximum.accumulate(self._added[: len(block.frames)])
+        self._turns = np.maximum.accumulate(times)
 
     def take(self, until: Turn) -> tuple[Block, Numbers]:
         """The frames whose turn has come, with their turns."""

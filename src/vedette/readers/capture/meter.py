@@ -101,6 +101,7 @@ class Meter:
         self._retire(self._used_rows(), is_final=True)
 
     def _used_rows(self) -> Numbers:
+        # Not by the flows' status: reading that would page in the whole of a nearly empty table.
         is_used = np.ones(len(self._table.flows), np.bool_)
         is_used[self._table.free[: self._table.totals["free"][0]]] = False
         return np.flatnonzero(is_used)
