@@ -15,7 +15,8 @@ from vedette.learning.model import Model
 from vedette.results import Finding, Severity, stable_id
 
 RECONNAISSANCE, DISCOVERY = "Reconnaissance", "Discovery"
-CREDENTIAL_ACCESS, IMPACT = "Credential Access", "Impact"
+CREDENTIAL_ACCESS, LATERAL_MOVEMENT = "Credential Access", "Lateral Movement"
+COMMAND_AND_CONTROL, EXFILTRATION, IMPACT = "Command and Control", "Exfiltration", "Impact"
 
 
 @dataclass(frozen=True)

@@ -39,6 +39,7 @@ class Table(StrEnum):
     DHCP = "dhcp"
     ARP = "arp"
     ICMP = "icmp"
+    ALERT = "alert"
 
 
 _CONVERSATION: Columns = {
@@ -65,6 +66,8 @@ _OWN_COLUMNS: dict[Table, Columns] = {
         "state": pl.Enum(STATES),
         "history": pl.String,
         **{f"{side}_{name}": kind for name, kind in _EACH_SIDE.items() for side in ("src", "dst")},
+        "bursts": pl.UInt32,
+        **dict.fromkeys(("burst_gap", "burst_spread"), pl.Float32),
         "vlan": pl.UInt16,
         "community_id": pl.String,
     },
@@ -104,6 +107,14 @@ _OWN_COLUMNS: dict[Table, Columns] = {
         **dict.fromkeys(("uid", "src", "dst"), pl.String),
         **dict.fromkeys(("type", "code"), pl.UInt8),
         "bytes": pl.Int32,
+        "filler": pl.UInt32,
+    },
+    Table.ALERT: {
+        **_CONVERSATION,
+        "rule_id": pl.Int64,
+        **dict.fromkeys(("signature", "category", "tactic"), pl.String),
+        "priority": pl.UInt16,
+        "techniques": pl.List(pl.String),
     },
 }
 SCHEMAS = {

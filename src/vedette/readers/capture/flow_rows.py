@@ -40,6 +40,7 @@ def flow_rows(table: FlowTable, rows: Numbers, files: Sequence[str]) -> pl.DataF
             "history": history,
             **_side_columns("src", src, is_tcp),
             **_side_columns("dst", dst, is_tcp),
+            **_burst_columns(flows),
             "vlan": pl.Series(flows["vlan"]).replace(0, None),
             "community_id": _community_ids(flows, src, dst),
             "file": columns.named(flows["file"], files),
@@ -70,6 +71,17 @@ def _side_columns(prefix: str, side: Records, is_tcp: Records) -> dict[str, Any]
         **{name: pl.Series(v.astype(np.float32), nan_to_null=True) for name, v in measured.items()},
     }
     return {f"{prefix}_{name}": column for name, column in values.items()}
+
+
+def _burst_columns(flows: Records) -> dict[str, Any]:
+    gaps = np.where(flows["bursts"] > 1, flows["bursts"] - 1, np.nan)
+    mean = flows["burst_sum"] / gaps
+    spread = np.sqrt(np.maximum(flows["burst_squares"] / gaps - mean**2, 0))
+    return {
+        "bursts": flows["bursts"],
+        "burst_gap": pl.Series(np.exp(mean), nan_to_null=True),
+        "burst_spread": pl.Series(spread, nan_to_null=True),
+    }
 
 
 def _community_ids(flows: Records, src: Records, dst: Records) -> pl.Series:

@@ -118,7 +118,7 @@ def _named(service: int, said: pl.DataFrame) -> tuple[Table, pl.DataFrame]:
             address="text0", host_name="text1", mac=columns.macs(said["code"])
         )
     if service == messages.ICMP_MESSAGE:
-        return Table.ICMP, said.with_columns(type="src_port", bytes="detail")
+        return Table.ICMP, said.with_columns(type="src_port", bytes="detail", filler="key")
     return Table.AUTH, said.with_columns(
         pl.col("text0").alias("client" if service == messages.SSH else "user"),
         service=pl.lit(messages.SERVICES[service]),

@@ -1,5 +1,7 @@
 """What each packet adds to its flow: counts, sizes, gaps, flags and history."""
 
+import math
+
 from vedette.readers.capture.kernels.jit import Record, step
 from vedette.readers.capture.kernels.packet import ACK, FIN, PSH, RST, SYN, TCP, UDP, URG, is_group
 
@@ -7,6 +9,19 @@ from vedette.readers.capture.kernels.packet import ACK, FIN, PSH, RST, SYN, TCP,
 HISTORY_LETTERS = "SHADFR"
 _LETTERS = len(HISTORY_LETTERS)
 SAW_SYN, SAW_SYN_ACK, _SAW_ACK, _SAW_DATA, SAW_FIN, _SAW_RST = 1, 2, 4, 8, 16, 32
+_BURST_PAUSE = 500_000_000  # nanoseconds: longer than a round trip, shorter than any polling
+
+
+@step
+def _count_burst(flow: Record, time: int) -> None:
+    if not flow.bursts or time - flow.last_payload >= _BURST_PAUSE:
+        if flow.bursts:
+            gap = math.log((time - flow.last_burst) * 1e-9)
+            flow.burst_sum += gap
+            flow.burst_squares += gap * gap
+        flow.bursts += 1
+        flow.last_burst = time
+    flow.last_payload = max(flow.last_payload, time)
 
 
 @step
@@ -27,6 +42,8 @@ def count_packet(flow: Record, side: Record, direction: int, packet: Record) -> 
     side.data_packets += packet.size > 0
     side.size_min, side.size_max = min(side.size_min, size), max(side.size_max, size)
     side.size_squares += float(size) * packet.ip_bytes
+    if packet.size > 1:  # a TCP keep-alive may carry one byte
+        _count_burst(flow, packet.time)
 
     flags, saw = packet.flags, 0
     if packet.protocol == TCP:

@@ -4,7 +4,7 @@ from vedette.readers.capture.kernels import ftp, ssh, tls
 from vedette.readers.capture.kernels.dhcp import read_dhcp
 from vedette.readers.capture.kernels.dns import read_dns, read_dns_stream
 from vedette.readers.capture.kernels.http import read_chunk_size, read_http
-from vedette.readers.capture.kernels.index import FlowTable
+from vedette.readers.capture.kernels.index import FlowTable, mix
 from vedette.readers.capture.kernels.jit import Bytes, Record, Records, kernel, step
 from vedette.readers.capture.kernels.messages import (
     ANYTHING,
@@ -27,6 +27,7 @@ from vedette.readers.capture.kernels.reassembly import END, MAX_SEGMENT
 from vedette.readers.capture.kernels.wire import CR, LF, copy, may_start_with, starts_with, u8
 
 _DNS_PORTS, _NETBIOS_NAMES, _FTP_PORT = (53, 5353, 5355), 137, 21
+_PING_HEADER = 24  # bytes in which ping programs put a time and a counter
 
 
 @step
@@ -58,6 +59,8 @@ def _read_datagram(
     if flow.protocol != UDP:
         message = finish(out, flow, reader, ICMP_MESSAGE, False)
         message.code, message.detail = segment.code, segment.sent
+        for byte in view[_PING_HEADER:]:
+            message.key = mix(message.key + 1, byte) & 0xFFFFFFFF
     elif not read_dhcp(view, out, flow, reader) and _NETBIOS_NAMES not in (
         table.sides[side].port,
         table.sides[side ^ 1].port,
