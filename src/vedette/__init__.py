@@ -14,12 +14,12 @@ if TYPE_CHECKING:
     from vedette.lab.wrapping import wrap
     from vedette.learning.evaluation.results import Evaluation
     from vedette.learning.model import Model
-    from vedette.pipeline import ScanResult, flows, open_case, scan, write_flows
+    from vedette.pipeline import ScanResult, flows, learn_baseline, open_case, scan, write_flows
     from vedette.progress import Progress
     from vedette.results import Finding, Incident, Severity
     from vedette.settings import Settings
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 __all__ = [
     "Evaluation",
     "Finding",
@@ -34,6 +34,7 @@ __all__ = [
     "compare",
     "evaluate",
     "flows",
+    "learn_baseline",
     "open_case",
     "predict",
     "scan",
@@ -47,7 +48,7 @@ _HOMES = {
     "progress": ["Progress"],
     "results": ["Finding", "Incident", "Severity"],
     "settings": ["Settings"],
-    "pipeline": ["ScanResult", "flows", "open_case", "scan", "write_flows"],
+    "pipeline": ["ScanResult", "flows", "learn_baseline", "open_case", "scan", "write_flows"],
     "lab.scoring": ["Evaluation", "Model", "evaluate", "predict", "write_predictions"],
     "lab.training": ["Training", "compare", "train"],
     "lab.wrapping": ["wrap"],

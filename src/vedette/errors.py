@@ -21,6 +21,10 @@ class ModelError(VedetteError):
     """A model file is damaged, unsafe or from a later release."""
 
 
+class BaselineError(VedetteError):
+    """A baseline file is damaged or from a later release."""
+
+
 class CaseError(VedetteError):
     """A case folder cannot be opened or written."""
 

@@ -4,32 +4,33 @@ import os
 import warnings
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
-from functools import cache
 from pathlib import Path
 
 import polars as pl
 
-from vedette import pretrained
+from vedette.baseline import baseline_file, learning
+from vedette.baseline.profile import Baseline, Learned
 from vedette.case import folder as cases
-from vedette.detectors import catalogue, user_model
-from vedette.detectors.detector import Context, Detector
+from vedette.detectors import user_model
+from vedette.detectors.catalogue import DETECTORS
 from vedette.errors import CaseError, ModelError, OutputError, SettingsError
 from vedette.events import cic_columns
-from vedette.events.blind_spots import blind_spots
 from vedette.events.feature_sets import FeatureSet
 from vedette.events.store import Events, EventStore
 from vedette.events.tables import SCHEMAS, Table
-from vedette.incidents.assembly import incidents_of
+from vedette.incidents.analysis import Analysis
 from vedette.incidents.narrowing import Narrowing, Time
+from vedette.incidents.parties import is_alarm
 from vedette.learning.model import Model, ModelOrPath
 from vedette.outputs import table_file
 from vedette.progress import Progress
 from vedette.readers.evidence import EvidenceReader, Reading
-from vedette.results import Incident, Report
+from vedette.results import Report, Severity
 from vedette.settings import Settings
 
 Paths = str | os.PathLike[str] | Iterable[str | os.PathLike[str]]
 _DEFAULTS, _SILENT = Settings(), Progress()
+_OPINIONS = ("anomaly", "flow-model")  # too unsure to keep anything out of a baseline
 
 
 @dataclass(frozen=True)
@@ -55,6 +56,7 @@ def scan(
     settings: Settings = _DEFAULTS,
     case: str | os.PathLike[str] | None = None,
     models: ModelOrPath | Iterable[ModelOrPath] = (),
+    baseline: Baseline | str | os.PathLike[str] | None = None,
     since: Time = None,
     until: Time = None,
     hosts: str | Iterable[str] = (),
@@ -64,11 +66,12 @@ def scan(
 
     With `case`, the evidence joins what that folder holds and the result covers all of it.
     `models` are flow models of your own, which run beside the shipped one.
+    `baseline` is what `learn_baseline` made, or its file; departures from it are reported too.
     `since`, `until` (UTC unless they have a zone) and `hosts` narrow the result, never the case.
     """
-    detectors, narrowing = catalogue.configured(settings), Narrowing(since, until, hosts)
-    context = Context(settings.home_networks, _flow_model, _for_scanning(models))
-    incidents = None
+    narrowing = Narrowing(since, until, hosts)
+    analyse = Analysis(settings, progress, _for_scanning(models), _loaded(baseline))
+    outcome = None
     if case is None:
         store = EventStore(settings.event_memory_bytes)
         reading = EvidenceReader(store.add, settings, progress).read(_listed(paths))
@@ -79,13 +82,51 @@ def scan(
             reading = reader.read(_listed(paths))
             opened.add(store, reading.inputs, reading.digests)
             reading = replace(reading, inputs=opened.inputs())
-            incidents = opened.record(_detect(store.tables(), detectors, context, progress))
+            outcome = analyse(store.tables())
+            outcome = replace(outcome, incidents=opened.record(outcome.incidents))
     events = narrowing.events(store.tables())
-    if incidents is None or narrowing.has_range:
-        incidents = _detect(events, detectors, context, progress)
-    incidents, notes = narrowing.incidents(incidents, events), reading.notes + blind_spots(events)
-    notes += [note for model in context.models for note in user_model.notes(model, events)]
-    return ScanResult(reading.inputs, reading.passed_over, notes, incidents, events, store)
+    if outcome is None or narrowing.has_range:
+        outcome = analyse(events)
+    return ScanResult(
+        *(reading.inputs, reading.passed_over, reading.notes + outcome.notes),
+        *(narrowing.incidents(outcome.incidents, events), events, store),
+        suppressed=outcome.suppressed,
+        still_learning=outcome.still_learning,
+    )
+
+
+def learn_baseline(
+    paths: Paths,
+    output: str | os.PathLike[str] | None = None,
+    *,
+    settings: Settings = _DEFAULTS,
+    since: Time = None,
+    until: Time = None,
+    progress: Progress = _SILENT,
+) -> Learned:
+    """Learn what is normal from evidence of an ordinary time, and write it to `output` if given."""
+    paths, narrowing = _listed(paths), Narrowing(since, until, ())
+    analysis = Analysis(settings.changed(disabled=(*settings.disabled, *_OPINIONS)), progress)
+    if output is not None:
+        _spare(Path(output), paths)
+    store = EventStore(settings.event_memory_bytes)
+    reading = EvidenceReader(store.add, settings, progress).read(paths)
+    site = analysis.site(narrowing.events(store.tables()))
+    findings = analysis.findings(site)
+    progress.stage("Learning", 0)
+    habits = {
+        each.id: DETECTORS[each.detector].habits(each)
+        for each in findings
+        if each.severity < Severity.HIGH
+    }
+    alarms = [each for each in analysis.suppressions.apply(findings)[0] if is_alarm(each)]
+    attacks = [each for each in alarms if not habits.get(each.id)]
+    baseline = learning.learn(site, set().union(*habits.values()), attacks)
+    if output is not None:
+        _spare(Path(output), [each.path for each in reading.inputs])
+        baseline_file.write(baseline, Path(output))
+    report = Report(reading.inputs, reading.passed_over, reading.notes, [])
+    return Learned(baseline, [each for each in alarms if habits.get(each.id)], attacks, report)
 
 
 def open_case(folder: str | os.PathLike[str]) -> ScanResult:
@@ -154,10 +195,8 @@ def _read_flows(
     return store, reader.read(_listed(paths))
 
 
-def _detect(
-    events: Events, detectors: list[Detector], context: Context, progress: Progress
-) -> list[Incident]:
-    return incidents_of(catalogue.run(detectors, events, context, progress), events[Table.DHCP])
+def _loaded(baseline: Baseline | str | os.PathLike[str] | None) -> Baseline | None:
+    return baseline if isinstance(baseline, Baseline | None) else baseline_file.read(baseline)
 
 
 def _for_scanning(models: ModelOrPath | Iterable[ModelOrPath]) -> list[Model]:
@@ -167,11 +206,6 @@ def _for_scanning(models: ModelOrPath | Iterable[ModelOrPath]) -> list[Model]:
         if reason := user_model.why_unusable(loaded[-1]):
             raise ModelError(reason, None if isinstance(given, Model) else given)
     return loaded
-
-
-@cache
-def _flow_model() -> Model:
-    return Model.load(pretrained.FLOW_MODEL)
 
 
 def _listed(paths: Paths) -> list[str]:

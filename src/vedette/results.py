@@ -1,7 +1,7 @@
 """What a scan reports: its inputs, and findings gathered into incidents."""
 
 import hashlib
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import datetime
 from enum import StrEnum
 from typing import Any
@@ -92,8 +92,24 @@ class Incident(_Result):
     start: datetime
     end: datetime
     advice: str
+    stages: list[str] = []  # the ATT&CK tactics of its alarms, in the order in which they began
     host_names: dict[str, str]
     findings: list[Finding]
+
+
+class Suppressed(_Result):
+    """How many findings one of the settings' suppressions left out."""
+
+    reason: str
+    findings: int
+
+
+class StillLearning(_Result):
+    """The hosts with too little history to say that they behave as usual."""
+
+    hosts: list[str]
+    host_count: int
+    reason: str
 
 
 @dataclass(frozen=True)
@@ -104,6 +120,8 @@ class Report:
     passed_over: list[PassedOver]
     notes: list[str]
     incidents: list[Incident]
+    suppressed: list[Suppressed] = field(default_factory=list, kw_only=True)
+    still_learning: StillLearning | None = field(default=None, kw_only=True)
 
     @property
     def findings(self) -> list[Finding]:

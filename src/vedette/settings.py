@@ -1,11 +1,21 @@
 """The settings that `vedette.toml` holds."""
 
+import re
 import tomllib
+from datetime import date
 from ipaddress import IPv4Network, IPv6Network, ip_network
 from pathlib import Path
 from typing import Annotated, Any, Self
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    ValidationError,
+    model_validator,
+)
 
 from vedette.errors import SettingsError
 
@@ -13,14 +23,42 @@ Network = Annotated[
     IPv4Network | IPv6Network, BeforeValidator(lambda text: ip_network(str(text), strict=False))
 ]
 PRIVATE_NETWORKS = ("10.0.0.0/8", "172.16.0.0/12", "192.168.0.0/16", "fc00::/7", "fe80::/10")
+_PRIVATE = tuple(map(ip_network, PRIVATE_NETWORKS))
+
+
+def _domain(text: str) -> str:
+    name = text.strip().lower().removeprefix("*").strip(".")
+    if not re.fullmatch(r"[\w-]+(\.[\w-]+)*", name):
+        raise ValueError(f"{text!r} is not a domain")
+    return name.encode("idna").decode()
+
+
+class Suppression(BaseModel):
+    """Findings that meet all the conditions given are left out, and counted."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid")
+
+    reason: Annotated[str, Field(min_length=1)]
+    expires: date | None = None  # the last day on which it holds
+    kind: str | None = None  # or a detector
+    host: Network | None = None
+    target: Network | None = None
+    domain: Annotated[str, AfterValidator(_domain)] | None = None
+
+    @model_validator(mode="after")
+    def _has_a_condition(self) -> Self:
+        if not (self.kind or self.host or self.target or self.domain):
+            raise ValueError("give a kind, host, target or domain, or it would hide everything")
+        return self
 
 
 class Settings(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid")
 
-    home_networks: tuple[Network, ...] = tuple(map(ip_network, PRIVATE_NETWORKS))
+    home_networks: tuple[Network, ...] = _PRIVATE
     disabled: tuple[str, ...] = ()
     thresholds: dict[str, dict[str, Annotated[float, Field(gt=0, le=1e9)]]] = {}
+    suppress: tuple[Suppression, ...] = ()
     captured_exports: bool = True
     max_flows: Annotated[int, Field(ge=16, le=1 << 26)] = 1 << 18
     chunk_bytes: Annotated[int, Field(ge=1, le=1 << 28)] = 4 << 20
@@ -36,6 +74,11 @@ class Settings(BaseModel):
             raise SettingsError(f"not valid TOML: {error}", path) from error
         return cls._checked(values, path)
 
+    @property
+    def names_home(self) -> bool:
+        """Whether the site's networks were given, so that they need not be inferred."""
+        return self.home_networks != _PRIVATE
+
     def changed(self, **changes: Any) -> Self:
         """A copy with some settings replaced."""
         return self._checked(dict(self) | changes, None)
@@ -48,7 +91,8 @@ class Settings(BaseModel):
             first = error.errors()[0]
             name = ".".join(part for part in first["loc"] if isinstance(part, str))
             if first["type"] == "extra_forbidden":
-                message = f"no setting is called {name}; there are {', '.join(cls.model_fields)}"
+                known = (Suppression if first["loc"][:-1] else cls).model_fields
+                message = f"no setting is called {name}; there are {', '.join(known)}"
             else:
                 message = f"{name}: {first['msg'].removeprefix('Value error, ')}"
             raise SettingsError(message, path) from error

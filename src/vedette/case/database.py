@@ -6,7 +6,7 @@ from pathlib import Path
 from vedette.errors import CaseError
 
 FILE_NAME = "case.sqlite"
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2  # has more event tables and columns than 1, whose cases lack only those
 _APPLICATION_ID = int.from_bytes(b"VDTT")
 _TABLES = (
     """CREATE TABLE inputs (
@@ -50,8 +50,9 @@ def _check_or_create(connection: sqlite3.Connection, folder: Path, to_write: boo
         for statement in _TABLES:
             connection.execute(statement)
         connection.execute(f"PRAGMA application_id = {_APPLICATION_ID}")
-        connection.execute(f"PRAGMA user_version = {FORMAT_VERSION}")
     elif application != _APPLICATION_ID:
         raise CaseError("there is no case here", folder)
     elif version > FORMAT_VERSION:
         raise CaseError("this case was written by a later release of Vedette", folder)
+    if to_write:
+        connection.execute(f"PRAGMA user_version = {FORMAT_VERSION}")

@@ -47,6 +47,16 @@ Config = Annotated[
     Path | None,
     typer.Option(metavar="FILE", help="Settings. The default is ./vedette.toml, if there is one."),
 ]
+HomeNet = Annotated[
+    list[str] | None,
+    typer.Option(
+        metavar="CIDR", help="Your own network; repeatable. The default is the private ones."
+    ),
+]
+Since = Annotated[
+    str | None, typer.Option(metavar="TIME", help="Only events from then: ISO 8601, in UTC.")
+]
+Until = Annotated[str | None, typer.Option(metavar="TIME", help="Only events up to then.")]
 ShowAll = Annotated[
     bool,
     typer.Option("--all", metavar="", help="List every incident and finding, the low ones too."),
@@ -93,19 +103,15 @@ def scan(
             help="Exit with 1 at info, low, medium, high or critical.",
         ),
     ] = None,
-    home_net: Annotated[
-        list[str] | None,
+    baseline: Annotated[
+        Path | None,
         typer.Option(
-            metavar="CIDR", help="Your own network; repeatable. The default is the private ones."
+            metavar="FILE", help="Also report departures from what `vedette baseline` learned."
         ),
     ] = None,
-    since: Annotated[
-        str | None,
-        typer.Option(metavar="TIME", help="Only events from then: ISO 8601, in UTC."),
-    ] = None,
-    until: Annotated[
-        str | None, typer.Option(metavar="TIME", help="Only events up to then.")
-    ] = None,
+    home_net: HomeNet = None,
+    since: Since = None,
+    until: Until = None,
     host: Annotated[
         list[str] | None,
         typer.Option(metavar="ADDRESS", help="Only incidents that involve this host; repeatable."),
@@ -116,17 +122,15 @@ def scan(
     config: Config = None,
 ) -> None:
     """Find and explain the incidents in some evidence."""
-    settings = _settings(config)
-    settings = settings.changed(
-        home_networks=home_net or settings.home_networks,
-        disabled=(*settings.disabled, *(disable or ())),
-    )
+    settings = _settings(config, home_net)
+    settings = settings.changed(disabled=(*settings.disabled, *(disable or ())))
     with working() as progress:
         result = vedette.scan(
             paths,
             settings=settings,
             case=case,
             models=model or (),
+            baseline=baseline,
             since=since,
             until=until,
             hosts=host or (),
@@ -135,6 +139,29 @@ def scan(
     _show(result, format, show_all)
     if fail_on and any(incident.severity >= fail_on for incident in result.incidents):
         raise typer.Exit(FAIL_ON_REACHED)
+
+
+@app.command()
+def baseline(
+    paths: Evidence,
+    output: Annotated[
+        Path, typer.Option("-o", "--output", metavar="FILE", help="The file for `scan --baseline`.")
+    ],
+    home_net: HomeNet = None,
+    since: Since = None,
+    until: Until = None,
+    config: Config = None,
+) -> None:
+    """Learn what is normal here, from evidence of an ordinary day or, better, week."""
+    from vedette.outputs.baseline_summary import show_learned
+
+    settings = _settings(config, home_net)
+    with working() as progress:
+        learned = vedette.learn_baseline(
+            paths, output, settings=settings, since=since, until=until, progress=progress
+        )
+    show(Format.TEXT, lambda console: show_learned(learned, output, console), str)
+    warn(learned.report)
 
 
 @app.command()
@@ -185,11 +212,12 @@ for command in (lab.train, lab.predict, lab.evaluate, lab.compare, lab.models, l
     app.command()(command)
 
 
-def _settings(config: Path | None) -> "Settings":
+def _settings(config: Path | None, home_net: list[str] | None = None) -> "Settings":
     if config is None and _SETTINGS_FILE.is_file():
         config = _SETTINGS_FILE
         say(f"Using the settings in ./{config}.", "dim")
-    return vedette.Settings.load(config) if config else vedette.Settings()
+    settings = vedette.Settings.load(config) if config else vedette.Settings()
+    return settings.changed(home_networks=home_net) if home_net else settings
 
 
 def _show(report: Report, format: Format, show_all: bool) -> None:

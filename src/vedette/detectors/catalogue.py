@@ -2,20 +2,25 @@
 
 from dataclasses import fields
 
+from vedette.detectors.anomaly import Anomaly
 from vedette.detectors.arp_spoof import ArpSpoof
 from vedette.detectors.arp_sweep import ArpSweep
+from vedette.detectors.beacon import Beacon
 from vedette.detectors.detector import Context, Detector
 from vedette.detectors.flow_model import FlowModel
 from vedette.detectors.host_sweep import HostSweep
 from vedette.detectors.icmp_flood import IcmpFlood
+from vedette.detectors.icmp_tunnel import IcmpTunnel
 from vedette.detectors.password_guessing import PasswordGuessing
 from vedette.detectors.port_scan import PortScan
 from vedette.detectors.protocol_scan import ProtocolScan
 from vedette.detectors.reflection import Reflection
 from vedette.detectors.repeated_logins import RepeatedLogins
+from vedette.detectors.sensor_alert import SensorAlert
 from vedette.detectors.slow_http import SlowHttp
 from vedette.detectors.syn_flood import SynFlood
 from vedette.detectors.udp_flood import UdpFlood
+from vedette.detectors.upload import Upload
 from vedette.detectors.user_model import UserModel
 from vedette.errors import SettingsError
 from vedette.events.store import Events
@@ -28,7 +33,9 @@ DETECTORS: dict[str, type[Detector]] = {
     for detector in (
         *(PortScan, ProtocolScan, HostSweep, ArpSweep),
         *(SynFlood, UdpFlood, IcmpFlood, Reflection, SlowHttp),
-        *(PasswordGuessing, RepeatedLogins, ArpSpoof, FlowModel, UserModel),
+        *(PasswordGuessing, RepeatedLogins, ArpSpoof),
+        *(Beacon, Upload, IcmpTunnel),
+        *(SensorAlert, Anomaly, FlowModel, UserModel),
     )
 }
 

@@ -2,19 +2,19 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
-from ipaddress import IPv4Network, IPv6Network
 from typing import Any, ClassVar
 
 import polars as pl
 
+from vedette.baseline.profile import Baseline
 from vedette.detectors.episodes import Episode
-from vedette.events.addresses import in_networks
+from vedette.events.site import Site
 from vedette.events.store import Events
 from vedette.events.tables import Table
 from vedette.learning.model import Model
 from vedette.results import Finding, Severity, stable_id
 
-RECONNAISSANCE, DISCOVERY = "Reconnaissance", "Discovery"
+RECONNAISSANCE, INITIAL_ACCESS, DISCOVERY = "Reconnaissance", "Initial Access", "Discovery"
 CREDENTIAL_ACCESS, LATERAL_MOVEMENT = "Credential Access", "Lateral Movement"
 COMMAND_AND_CONTROL, EXFILTRATION, IMPACT = "Command and Control", "Exfiltration", "Impact"
 
@@ -23,12 +23,13 @@ COMMAND_AND_CONTROL, EXFILTRATION, IMPACT = "Command and Control", "Exfiltration
 class Context:
     """What a detector may know beyond its events."""
 
-    home_networks: Sequence[IPv4Network | IPv6Network]
+    site: Site
     flow_model: Callable[[], Model]  # loaded when first needed
     models: Sequence[Model] = ()  # the user's own
+    baseline: Baseline | None = None
 
     def is_home(self, addresses: pl.Series) -> pl.Series:
-        return in_networks(addresses, self.home_networks)
+        return self.site.is_ours(addresses)
 
 
 def threshold(default: float, unit: str, reason: str) -> Any:
@@ -49,6 +50,14 @@ class Detector:
     quiet_seconds: ClassVar[int]  # the silence that ends an episode
     harmless: ClassVar[str]
     advice: ClassVar[str]
+    # Which of "source" and "target" make a finding the same as one that a baseline saw. With
+    # neither, it is never normal.
+    habit: ClassVar[tuple[str, ...]] = ()
+
+    @classmethod
+    def habits(cls, finding: Finding) -> set[str]:
+        parties = {"source": finding.sources[0], "target": finding.targets[0]} if cls.habit else {}
+        return {" ".join([cls.id, *map(parties.__getitem__, cls.habit)])} if parties else set()
 
     def detect(self, events: Events, context: Context) -> Iterator[Finding]:
         raise NotImplementedError

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 
+from vedette.detectors.anomaly import Anomaly
 from vedette.detectors.flow_model import FlowModel
 from vedette.detectors.user_model import UserModel
 from vedette.results import Finding, Severity
@@ -19,7 +20,9 @@ def corroborated(findings: list[Finding]) -> list[Finding]:
 
 
 def _with_opinion(finding: Finding, opinions: list[Finding]) -> Finding:
-    for opinion in opinions if finding.detector not in OPINIONS else ():
+    # An anomaly is an opinion too, and what the baseline knows is settled.
+    is_open = finding.detector not in (*OPINIONS, Anomaly.id) and "usual" not in finding.evidence
+    for opinion in opinions if is_open else ():
         overlaps = opinion.start <= finding.end and finding.start <= opinion.end
         if overlaps and not set(opinion.targets).isdisjoint(finding.targets):
             changes = {

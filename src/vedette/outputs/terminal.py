@@ -10,12 +10,12 @@ from rich.table import Table
 from rich.text import Text
 
 from vedette.detectors.flow_model import FlowModel
-from vedette.phrases import count, listing, printable, span
+from vedette.phrases import count, listing, one_or_count, printable, span
 from vedette.readers.formats import CAPTURES
 from vedette.results import Finding, Incident, Report, Severity
 
-_MOST_INCIDENTS, _MOST_FINDINGS, _MOST_WARNINGS = 20, 6, 5
-_MOST_WIDTH = 110
+_MOST_INCIDENTS, _MOST_FINDINGS, _MOST_WARNINGS = 20, 8, 5
+MOST_WIDTH = 110
 _BADGES = {
     Severity.CRITICAL: "bold white on red",
     Severity.HIGH: "bold red",
@@ -28,7 +28,7 @@ _BADGES = {
 def show_report(report: Report, console: Console, show_all: bool = False) -> None:
     alarming = [each for each in report.incidents if each.severity >= Severity.MEDIUM]
     shown = report.incidents if show_all else alarming[:_MOST_INCIDENTS]
-    width = min(console.width, _MOST_WIDTH)
+    width = min(console.width, MOST_WIDTH)
     console.print(_verdict(alarming), width=width)
     for incident in shown:
         console.print()
@@ -37,7 +37,18 @@ def show_report(report: Report, console: Console, show_all: bool = False) -> Non
     closing = what_was_read(report)
     if hidden := report.incidents[len(shown) :]:
         closing += f" Not shown: {_by_severity(hidden)}; --all lists everything."
-    console.print(Text(closing, "dim"), width=width)
+    for line in (closing, *_reservations(report)):
+        print_unpadded(Text(printable(line), "dim"), console, width)
+
+
+def _reservations(report: Report) -> Iterator[str]:
+    if report.suppressed:
+        total = sum(each.findings for each in report.suppressed)
+        reasons = "; ".join(f"{each.reason} ({each.findings:,})" for each in report.suppressed)
+        yield f"Suppressed {count(total, 'finding')}: {reasons}."
+    if learning := report.still_learning:
+        hosts = one_or_count(learning.hosts, "host", learning.host_count)
+        yield f"Still learning what is normal for {hosts}: {learning.reason}."
 
 
 def print_unpadded(table: RenderableType, console: Console, width: int) -> None:
@@ -101,6 +112,8 @@ def _incident(incident: Incident, show_all: bool) -> RenderableType:
     length = span((incident.end - incident.start).total_seconds())
     when = f"{incident.start:%Y-%m-%d %H:%M:%S} UTC, for {length}"
     grid.add_row("", Text(f"{when}; incident {incident.id}", "dim"))
+    if len(incident.stages) > 1 and incident.stages[0].lower() not in incident.title:
+        grid.add_row("", Text(printable(" > ".join(incident.stages)), "dim"))
 
     opinions = {f.id: f for f in incident.findings if f.detector == FlowModel.id}
     backing = {finding.evidence.get("corroborated_by") for finding in incident.findings}
@@ -124,9 +137,12 @@ def _incident(incident: Incident, show_all: bool) -> RenderableType:
 
 
 def _weightiest(findings: list[Finding]) -> list[Finding]:
-    """The first of each detector, then the most severe, told in order of time."""
+    """Alarms first; of those each detector's first, then the most severe. Told in time order."""
     firsts = {(f.detector, f.severity): f.id for f in reversed(findings)}
-    ranked = sorted(findings, key=lambda f: (f.id not in firsts.values(), -f.severity.rank))
+    ranked = sorted(
+        findings,
+        key=lambda f: (f.severity < Severity.MEDIUM, f.id not in firsts.values(), -f.severity.rank),
+    )
     return sorted(ranked[:_MOST_FINDINGS], key=lambda finding: finding.start)
 
 

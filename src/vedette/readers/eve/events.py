@@ -4,6 +4,7 @@ import polars as pl
 
 from vedette.events.tables import Table
 from vedette.readers import values
+from vedette.readers.eve.alerts import alerts
 from vedette.readers.summaries.records import without_ethernet
 
 
@@ -82,6 +83,7 @@ def _dhcp(events: pl.DataFrame) -> pl.DataFrame:
 
 
 MESSAGES = {
+    "alert": (Table.ALERT, alerts),
     "http": (Table.HTTP, _http),
     "tls": (Table.TLS, _tls),
     "ssh": (Table.AUTH, _ssh),

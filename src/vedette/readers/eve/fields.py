@@ -16,7 +16,7 @@ def _object(texts: str, **nested: Any) -> pl.Struct:
 
 _EVENT = _object(
     "timestamp event_type flow_id community_id proto app_proto src_ip src_port dest_ip dest_port"
-    " icmp_type icmp_code",
+    " icmp_type icmp_code direction",
     vlan=pl.List(pl.String),
     flow=_object("start end pkts_toserver pkts_toclient bytes_toserver bytes_toclient"),
     netflow=_object("start end pkts bytes"),
@@ -31,6 +31,12 @@ _EVENT = _object(
         "hostname url http_user_agent http_content_type http_refer http_method status length"
     ),
     tls=_object("sni version ja4", ja3=_object("hash")),
+    alert=_object(
+        "signature_id signature category severity",
+        metadata=pl.Struct(
+            dict.fromkeys(("mitre_tactic_name", "mitre_technique_id"), pl.List(pl.String))
+        ),
+    ),
     ssh=_object("", client=_object("proto_version software_version")),
     dhcp=_object("client_mac assigned_ip client_ip requested_ip hostname"),
 )

@@ -1,0 +1,1 @@
+"""What is normal at a site: measuring hosts, learning their limits, and the baseline file."""

@@ -1,0 +1,61 @@
+"""A site's baseline: what each host does at most, whom it knows, and the site's habits."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+from datetime import datetime
+from functools import cached_property
+
+import polars as pl
+
+from vedette.results import Finding, Report
+
+SCHEMAS = {
+    "hosts": pl.Schema({"host": pl.String, "hours": pl.Int64}),
+    "ceilings": pl.Schema({"host": pl.String, "measure": pl.String, "usual": pl.Float64}),
+    "known": pl.Schema({"host": pl.String, "kind": pl.String, "value": pl.String}),
+}
+SITE = ""  # the host of what is known to the site as a whole
+
+
+@dataclass(frozen=True, eq=False)
+class Baseline:
+    """`hosts`, `ceilings` and `known` are Polars frames, which docs/baseline.md describes."""
+
+    start: datetime
+    end: datetime
+    measures: list[str]  # those that the evidence could show
+    threshold: float  # the multiple of a limit from which a departure is medium
+    hosts: pl.DataFrame
+    ceilings: pl.DataFrame
+    known: pl.DataFrame
+
+    def is_new(self, facts: pl.DataFrame) -> pl.Series:
+        known = self.known.with_columns(is_new=False)
+        marked = facts.join(known, ["host", "kind", "value"], "left", maintain_order="left")
+        return marked["is_new"].fill_null(True)
+
+    def knows_destination(self, domain: str | None, addresses: Sequence[str]) -> bool:
+        """A domain goes by its name, unless the baseline was learned from flows alone."""
+        if domain and self._values["domain"]:
+            return domain in self._values["domain"]
+        return not self._values["peer"].isdisjoint(addresses)
+
+    def has_habits(self, habits: Collection[str]) -> bool:
+        return bool(habits) and self._values["habit"].issuperset(habits)
+
+    @cached_property
+    def _values(self) -> dict[str, set[str]]:
+        return {
+            kind: set(self.known.filter(kind=kind)["value"].unique())
+            for kind in ("domain", "peer", "habit")
+        }
+
+
+@dataclass(frozen=True)
+class Learned:
+    """A baseline, with the alarms that its evidence held and a report of what was read."""
+
+    baseline: Baseline
+    habits: list[Finding]  # learned as normal
+    left_out: list[Finding]
+    report: Report

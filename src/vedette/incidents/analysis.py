@@ -1,0 +1,64 @@
+"""Events to incidents: detecting, suppressing and linking, as the settings say."""
+
+from collections.abc import Sequence
+from datetime import UTC, datetime
+from functools import cache
+
+from vedette import pretrained
+from vedette.baseline.history import still_learning
+from vedette.baseline.profile import Baseline
+from vedette.detectors import catalogue, user_model
+from vedette.detectors.anomaly import Anomaly
+from vedette.detectors.detector import Context
+from vedette.events.blind_spots import blind_spots
+from vedette.events.site import Site
+from vedette.events.store import Events
+from vedette.incidents.assembly import incidents_of
+from vedette.incidents.suppression import Suppressions, with_habits
+from vedette.learning.model import Model
+from vedette.progress import Progress
+from vedette.results import Finding, Report
+from vedette.settings import Settings
+
+
+class Analysis:
+    """Checks the settings at once, before any evidence is read."""
+
+    def __init__(
+        self,
+        settings: Settings,
+        progress: Progress,
+        models: Sequence[Model] = (),
+        baseline: Baseline | None = None,
+    ) -> None:
+        self._settings, self._progress = settings, progress
+        self._models, self._baseline = models, baseline
+        self._detectors = catalogue.configured(settings)
+        self.suppressions = Suppressions(settings.suppress, datetime.now(UTC).date())
+
+    def __call__(self, events: Events) -> Report:
+        """A report that lacks only its inputs."""
+        site = self.site(events)
+        findings, suppressed = self.suppressions.apply(self.findings(site))
+        notes = [*blind_spots(events), *self.suppressions.notes]
+        notes += [note for model in self._models for note in user_model.notes(model, events)]
+        is_compared = Anomaly.id not in self._settings.disabled
+        return Report(
+            *([], [], notes, incidents_of(findings, site)),
+            suppressed=suppressed,
+            still_learning=still_learning(site, self._baseline) if is_compared else None,
+        )
+
+    def site(self, events: Events) -> Site:
+        learned = self._baseline.hosts["host"].to_list() if self._baseline else []
+        return Site(events, self._settings.home_networks, not self._settings.names_home, learned)
+
+    def findings(self, site: Site) -> list[Finding]:
+        context = Context(site, _flow_model, self._models, self._baseline)
+        findings = catalogue.run(self._detectors, site.events, context, self._progress)
+        return with_habits(findings, self._baseline) if self._baseline else findings
+
+
+@cache
+def _flow_model() -> Model:
+    return Model.load(pretrained.FLOW_MODEL)

@@ -1,0 +1,51 @@
+"""A story that passes through several ATT&CK tactics is a chain, and outranks its parts."""
+
+from vedette.incidents.parties import actors, is_alarm, taken
+from vedette.results import Finding, Severity
+
+_WEAK_STAGES = 3  # of low findings alone: an ordinary desktop may well poll and upload
+
+
+def stages(story: list[Finding]) -> list[str]:
+    """The tactics of the alarms, in the order in which they began."""
+    return list(dict.fromkeys(each.tactic for each in story if each.tactic and is_alarm(each)))
+
+
+def lifted(story: list[Finding]) -> list[Finding]:
+    """A low finding becomes medium where it is a new stage on a host that is already suspect.
+
+    Only the first of each tactic and host is lifted, so repeats add nothing.
+    """
+    weak = [
+        f for f in story if f.severity == Severity.LOW and f.tactic and "usual" not in f.evidence
+    ]
+    weak = [each for each in weak if actors(each)]
+    tactics: dict[str, set[str]] = {}
+    for each in weak:
+        tactics.setdefault(each.sources[0], set()).add(each.tactic)
+    alarms = [each for each in story if is_alarm(each)]
+    done = {(host, each.tactic) for each in alarms for host in actors(each)}
+    raised = {}
+    for each in weak:
+        host = each.sources[0]
+        earlier = (a for a in alarms if a.tactic and a.start <= each.start)
+        cause = next((a for a in earlier if host in (*actors(a), *taken(a))), None)
+        if (cause or len(tactics[host]) >= _WEAK_STAGES) and (host, each.tactic) not in done:
+            done.add((host, each.tactic))
+            why = "it follows other signs of an attack" if cause else "it is one of several signs"
+            raised[each.id] = each.model_copy(
+                update={
+                    "severity": Severity.MEDIUM,
+                    "reason": f"{each.reason} Weak alone, but {why} on this host.",
+                    "evidence": each.evidence | {"lifted": True},
+                }
+            )
+    return [raised.get(each.id, each) for each in story]
+
+
+def severity(story: list[Finding]) -> Severity:
+    """Two stages make it high and three critical. Lifted findings count as one stage in all."""
+    firm = stages([each for each in story if "lifted" not in each.evidence])
+    length = min(len(stages(story)), len(firm) + 1)
+    least = Severity.CRITICAL if len(firm) >= 3 else Severity.HIGH if length >= 2 else Severity.INFO
+    return max(least, *(each.severity for each in story))

@@ -1,0 +1,86 @@
+"""Findings that the site has explained: by a suppression in its settings, or as a learned habit."""
+
+from collections import Counter
+from collections.abc import Sequence
+from datetime import date
+from ipaddress import ip_address
+
+import polars as pl
+
+from vedette.baseline.profile import Baseline
+from vedette.detectors.catalogue import DETECTORS
+from vedette.errors import SettingsError
+from vedette.events.domains import is_under
+from vedette.events.names import is_address
+from vedette.results import Finding, Severity, Suppressed
+from vedette.settings import Network, Suppression
+
+
+class Suppressions:
+    """Checks its rules at once, before any evidence is read."""
+
+    def __init__(self, rules: Sequence[Suppression], today: date) -> None:
+        kinds = sorted({detector.kind for detector in DETECTORS.values()})
+        for rule in rules:
+            if rule.kind and rule.kind not in (*kinds, *DETECTORS):
+                raise SettingsError(
+                    f"suppress: no kind or detector is called {rule.kind}; the kinds are"
+                    f" {', '.join(kinds)}"
+                )
+        expired = [rule for rule in rules if rule.expires and rule.expires < today]
+        self._rules = [rule for rule in rules if rule not in expired]
+        self.notes = [f'The suppression "{r.reason}" expired on {r.expires}.' for r in expired]
+
+    def apply(self, findings: list[Finding]) -> tuple[list[Finding], list[Suppressed]]:
+        kept, counts = [], Counter[str]()
+        for finding in findings:
+            if rule := next((rule for rule in self._rules if _covers(rule, finding)), None):
+                counts[rule.reason] += 1
+            else:
+                kept.append(finding)
+        return kept, [Suppressed(reason=reason, findings=n) for reason, n in counts.items()]
+
+
+def _covers(rule: Suppression, finding: Finding) -> bool:
+    """Every party must be covered, so a finding whose list was cut never is."""
+    counts = finding.evidence
+    return (
+        rule.kind in (None, finding.kind, finding.detector)
+        and _are_in(finding.sources, counts["source_count"], rule.host)
+        and _are_in(finding.targets, counts["target_count"], rule.target)
+        and (rule.domain is None or _are_under(finding.targets, rule.domain))
+    )
+
+
+def _are_in(parties: list[str], total: int, network: Network | None) -> bool:
+    if network is None:
+        return True
+    addresses = []
+    for party in parties:
+        try:
+            addresses.append(ip_address(party))
+        except ValueError:  # a name or a hardware address, given beside the address
+            continue
+    return total <= len(parties) and bool(addresses) and all(a in network for a in addresses)
+
+
+def _are_under(targets: list[str], domain: str) -> bool:
+    name = pl.col("name")
+    names = pl.DataFrame({"name": targets}, {"name": pl.String}).filter(~is_address(name))
+    return len(names) > 0 and names.select(is_under(name, domain).all()).item()
+
+
+def with_habits(findings: list[Finding], baseline: Baseline) -> list[Finding]:
+    """What the baseline saw this site do as well is low, and no chain lifts it."""
+    return [
+        each.model_copy(
+            update={
+                "severity": min(each.severity, Severity.LOW),
+                "reason": f"{each.reason} The baseline saw this too.",
+                "evidence": each.evidence | {"usual": True},
+            }
+        )
+        if baseline.has_habits(DETECTORS[each.detector].habits(each))
+        else each
+        for each in findings
+    ]

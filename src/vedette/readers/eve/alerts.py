@@ -1,0 +1,21 @@
+"""EVE's alerts, told from the side that opened the conversation."""
+
+import polars as pl
+
+from vedette.readers import values
+
+
+def alerts(events: pl.DataFrame) -> pl.DataFrame:
+    """An alert bears the addresses of the packet that matched, which may be the server's."""
+    is_answer = (pl.col("direction") == "to_client").fill_null(False)
+    swaps = {"src": "dst", "dst": "src", "src_port": "dst_port", "dst_port": "src_port"}
+    tactic = pl.col("alert.metadata.mitre_tactic_name").list.first().str.replace_all("_", " ")
+    return events.with_columns(
+        **{one: pl.when(is_answer).then(other).otherwise(one) for one, other in swaps.items()},
+        rule_id=values.count(pl.col("alert.signature_id")).fill_null(0),
+        signature="alert.signature",
+        category=pl.col("alert.category").replace("", None),
+        priority=values.short(pl.col("alert.severity")),
+        tactic=tactic.str.to_titlecase().str.replace(" And ", " and "),
+        techniques="alert.metadata.mitre_technique_id",
+    )
