@@ -14,6 +14,7 @@ from recordings import Recording, attacks, busiest_host
 
 import vedette
 from vedette.incidents.analysis import Analysis
+from vedette.incidents.parties import is_alarm
 
 START, DAY = datetime(2024, 5, 1, tzinfo=UTC), timedelta(days=1)
 CLEAN = (
@@ -46,7 +47,9 @@ def scored(attack: Recording, site: Recording, background: set[str]) -> tuple[bo
     """Whether it is caught, and the incidents that hold anything which the site alone has not."""
     incidents = alarms(site + attack.starting(START + DAY / 2))
     is_caught = any(attack.is_named_by(f) for each in incidents for f in each.findings)
-    return is_caught, sum(any(f.id not in background for f in i.findings) for i in incidents)
+    return is_caught, sum(
+        any(is_alarm(f) and f.id not in background for f in i.findings) for i in incidents
+    )
 
 
 def main(data: Path) -> None:

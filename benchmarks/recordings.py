@@ -2,7 +2,7 @@
 
 import csv
 from dataclasses import dataclass, replace
-from datetime import datetime, timedelta
+from datetime import datetime
 from pathlib import Path
 
 import polars as pl
@@ -42,7 +42,7 @@ class Recording:
         return self._each(lambda rows: rows.filter(pl.col("time").is_between(start, end, "left")))
 
     def starting(self, start: datetime) -> "Recording":
-        shift: timedelta = start - self.span()[0]
+        shift = pl.lit(start - self.span()[0]).dt.cast_time_unit("ns")
         return self._each(lambda rows: rows.with_columns(pl.col("time") + shift))
 
     def readdressed(self, addresses: dict[str, str]) -> "Recording":

@@ -95,16 +95,20 @@ class Activity:
         return pl.concat(parts).collect()
 
     def hours(self) -> pl.DataFrame:
-        """Each `host` that acted, its first `hour`, and the `hours` of evidence from then on."""
-        acted = pl.concat(
-            rows.select("host", hour=hour()) for view, rows in self.views.items() if view != View.IN
+        """Each `host` that acted, the first `hour` that it was in view, and the `hours` of evidence
+        from then on. Time asleep counts: that it was quiet then is knowledge too."""
+        has_acted = {
+            view: pl.col("served") > 0 if view == View.IN else pl.lit(True) for view in View
+        }
+        seen = pl.concat(
+            rows.select("host", hour=hour(), has_acted=has_acted[view])
+            for view, rows in self.views.items()
         )
-        served = self.views[View.IN].filter(pl.col("served") > 0).select("host", hour=hour())
-        seen = pl.concat([acted, served]).unique()
         left = seen.select(pl.col("hour").unique().sort()).with_columns(
             hours=pl.len() - pl.int_range(pl.len())
         )
-        return seen.group_by("host").agg(pl.min("hour")).join(left, "hour")
+        hosts = seen.group_by("host").agg(pl.min("hour"), pl.col("has_acted").any())
+        return hosts.filter("has_acted").drop("has_acted").join(left, "hour")
 
 
 def _flows(site: Site) -> pl.LazyFrame:

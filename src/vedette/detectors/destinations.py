@@ -96,13 +96,13 @@ class Destination:
         elif self.sibling_names >= _SEVERAL_NAMES and not self.is_anonymous:
             yield Sign(-1, f"{self.sibling_names:,} names under {self.domain} are in use")
         if self.source_is_p2p and not self.name and self.port not in USUAL_PORTS:
-            yield Sign(-3, "the source runs a peer-to-peer program")
+            yield Sign(-5, "the source runs a peer-to-peer program")
 
 
 def destinations(
     episodes: Sequence[Episode], events: Events, context: Context
 ) -> Iterator[Destination]:
-    """One for each episode of one source. Its measures are `protocol`, `port` and perhaps `name`."""
+    """One for each episode of one source, which measures `protocol`, `port` and perhaps `name`."""
     if not episodes:
         return
     site, known = context.site, context.baseline
@@ -121,9 +121,12 @@ def destinations(
         source, domain = episode.sources[0], names.domains.get(name)
         is_proxied = episode.measures.get("is_proxied", False)
         ends = [] if is_proxied and name else episode.targets
+        since = in_view_since.get(source, episode.start)
+        would_show = source in resolving and episode.end - since > _CACHED_FOR
+        if would_show and ends and names.looked_up.isdisjoint(ends):
+            domain = None  # a program can claim any name that it likes
         # Many domains share a CDN's addresses, so a name's visitors are not its addresses'.
         seen = names.visits[domain] if domain else [each for end in ends for each in visits[end]]
-        since = in_view_since.get(source, episode.start)
         first = min((time for _, time in seen), default=episode.start)
         yield Destination(
             name=name,
@@ -133,7 +136,7 @@ def destinations(
             port=443 if is_proxied else episode["port"],
             is_inside=bool(ends) and inside.issuperset(ends),
             is_unnamed=not name and (source, ends[0]) in names.unnamed,
-            is_not_looked_up=not name and source in resolving and episode.end - since > _CACHED_FOR,
+            is_not_looked_up=would_show and not name,
             is_anonymous=name in names.anonymous,
             users=len({host for host, _ in seen} - site.relays | {source}),
             site_hosts=site.hosts_going_out,
@@ -159,6 +162,7 @@ class _Names:
         named = counted.drop_nulls("name").select("src", "dst", "name").rows()
         by_pair = {(src, dst): name for src, dst, name in named}  # the last is the best
         by_address = {dst: name for _, dst, name in named}
+        self.looked_up = set(counted.filter("is_asked")["dst"])
         self.unnamed = set(counted.filter(name.is_null()).select("src", "dst").iter_rows())
         self.chosen: list[str | None] = [
             episode.measures.get("name")

@@ -18,7 +18,7 @@ class FlowModel(Detector):
     """The shipped classifier takes many of one source's flows for malicious.
 
     It was trained on other networks, so alone it gives a low finding. Where it flags the flows of
-    another detector's finding, that finding rises by one step, to high at most.
+    another detector's medium finding, that finding becomes high.
     """
 
     id = "flow-model"

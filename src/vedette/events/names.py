@@ -30,7 +30,8 @@ def names_used(events: Events) -> pl.LazyFrame:
         ]
     )
     name = pl.col("name")
-    asked = events[Table.DNS].select("time", "src", dst="answers", name="query")
+    looked_up = events[Table.DNS].filter(pl.col("dst_port") == 53)
+    asked = looked_up.select("time", "src", dst="answers", name="query")
     return pl.concat(
         [
             said.with_columns(pl.when(~is_address(name)).then(name), is_asked=False),

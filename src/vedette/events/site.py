@@ -11,7 +11,7 @@ from vedette.events.store import Events
 from vedette.events.tables import Table
 
 _PROXY_PORTS = (1080, 3128)  # SOCKS and Squid
-_CONVERSATIONS = (Table.FLOW, Table.DNS, Table.HTTP, Table.TLS, Table.AUTH)
+_MESSAGES = (Table.DNS, Table.HTTP, Table.TLS, Table.AUTH)
 _RELAY_CLIENTS = 3
 
 
@@ -42,7 +42,9 @@ class Site:
     @cached_property
     def contacts(self) -> pl.DataFrame:
         """Each `src` and `dst` that talked, with the times when they `first` and `last` did."""
-        rows = pl.concat(self.events[t].select("src", "dst", "time") for t in _CONVERSATIONS)
+        opened = self.events[Table.FLOW].filter(pl.col("src_packets") > 0)
+        tables = (opened, *(self.events[table] for table in _MESSAGES))
+        rows = pl.concat(table.select("src", "dst", "time") for table in tables)
         pairs = rows.group_by("src", "dst").agg(first=pl.min("time"), last=pl.max("time"))
         is_nobody = pl.col("src").is_in(["0.0.0.0", "::"])
         return pairs.filter(~is_group(pl.col("dst")), ~is_nobody).collect()
@@ -94,7 +96,7 @@ class Site:
         """Of two public hosts that talk, the site's is the one with more peers in the evidence."""
         if not self._infers:
             return self._known_hosts
-        pairs = self.contacts
+        pairs = self.contacts.filter(~pl.col("dst").str.ends_with(".255"))  # likely a broadcast
         for end in ("dst", "src"):
             ends = pairs[end].unique()
             pairs = pairs.filter(pl.col(end).is_in(ends.filter(~self._is_home(ends)).implode()))

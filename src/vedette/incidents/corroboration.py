@@ -5,6 +5,7 @@ from collections import defaultdict
 from vedette.detectors.anomaly import Anomaly
 from vedette.detectors.flow_model import FlowModel
 from vedette.detectors.user_model import UserModel
+from vedette.incidents.parties import is_alarm
 from vedette.results import Finding, Severity
 
 OPINIONS = (FlowModel.id, UserModel.id)
@@ -25,8 +26,12 @@ def _with_opinion(finding: Finding, opinions: list[Finding]) -> Finding:
     for opinion in opinions if is_open else ():
         overlaps = opinion.start <= finding.end and finding.start <= opinion.end
         if overlaps and not set(opinion.targets).isdisjoint(finding.targets):
+            # A weak sign and a model that knows another network do not make an alarm.
+            may_raise = is_alarm(finding) or is_alarm(opinion)
             changes = {
-                "severity": _RAISED.get(finding.severity, finding.severity),
+                "severity": _RAISED.get(finding.severity, finding.severity)
+                if may_raise
+                else finding.severity,
                 "evidence": finding.evidence | {"corroborated_by": opinion.id},
             }
             return finding.model_copy(update=changes)
