@@ -3,6 +3,7 @@ from pathlib import Path
 
 import hypothesis
 import pytest
+from sites import Logs
 
 import vedette
 from vedette.demo import packets
@@ -33,18 +34,25 @@ def traffic():
     return Traffic()
 
 
+@pytest.fixture
+def logs():
+    return Logs()
+
+
 @pytest.fixture(scope="session")
 def scan(tmp_path_factory):
-    """Scan traffic, a list of frames or a file's bytes. The flow model is off unless asked for."""
+    """Scan traffic, logs, frames or a file's bytes. The flow model is off unless asked for."""
     path = tmp_path_factory.mktemp("scan") / "evidence"
 
-    def scan(evidence, **settings):
-        if isinstance(evidence, Traffic):
+    def scan(evidence, baseline=None, **settings):
+        if isinstance(evidence, Logs):
+            evidence = str(evidence)
+        elif isinstance(evidence, Traffic):
             evidence = packets.pcap(evidence.frames())
         elif isinstance(evidence, list):
             evidence = packets.pcap((START + n / 100, frame) for n, frame in enumerate(evidence))
         path.write_bytes(evidence.encode() if isinstance(evidence, str) else evidence)
         settings = vedette.Settings(**{"disabled": ("flow-model",), **settings})
-        return vedette.scan(path, settings=settings)
+        return vedette.scan(path, settings=settings, baseline=baseline)
 
     return scan

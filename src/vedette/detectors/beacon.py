@@ -1,26 +1,23 @@
-from collections import defaultdict
-from collections.abc import Iterator
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from datetime import timedelta
+from itertools import compress
 
 import polars as pl
 
 from vedette.detectors import check_ins, rhythm
+from vedette.detectors.beacon_signs import signs_of_beacon
 from vedette.detectors.destinations import Destination, Sign, destinations, in_words, points
 from vedette.detectors.detector import COMMAND_AND_CONTROL, Context, Detector, threshold
-from vedette.detectors.episodes import Episode, in_episodes, measured
+from vedette.detectors.episodes import MOST_PARTIES, Episode, in_episodes, measured
 from vedette.events.store import Events
 from vedette.events.tables import Table, end_time
 from vedette.phrases import count, size, span
 from vedette.results import Finding, Severity
 
-_RAPID_SECONDS, _BRISK_SECONDS = 30, 150
-_FEW, _MANY, _HUNDREDS = 20, 60, 100  # check-ins
-_LEAST_SECONDS = 180  # a device that is being set up polls fast, and then stops
-_KEEP_ALIVE_BYTES = 100
 _MOST_SPREAD = 0.45  # of logarithms: that of a sleep of 1 to 5 s; random arrivals have 1.28
 _FEW_PATHS = 10
-_MONITORED = 5
+_SEES_MORE = 1.5
 
 
 @dataclass(frozen=True)
@@ -56,41 +53,20 @@ class Beacon(Detector):
     points: float = threshold(2, "points for medium", "Harmless software often shows one sign.")
 
     def detect(self, events: Events, context: Context) -> Iterator[Finding]:
-        episodes = [*self._repeated(events), *self._within_connections(events)]
+        episodes = _best_views([*self._repeated(events), *self._within_connections(events)])
         if not episodes:
             return
         is_ours = context.site.is_ours(pl.Series([episode.sources[0] for episode in episodes]))
-        episodes = [episode for episode, ours in zip(episodes, is_ours, strict=True) if ours]
-        polled: dict[tuple[str, int], set[str]] = defaultdict(set)
-        for episode in episodes:
-            polled[episode.sources[0], episode["port"]].add(episode.targets[0])
-        weighed = [
-            (episode, to, [*_signs(episode, to, len(polled[episode.sources[0], episode["port"]]))])
-            for episode, to in zip(episodes, destinations(episodes, events, context), strict=True)
-        ]
-        # The view that knows most of a channel speaks for it; requests come first.
-        weighed.sort(key=lambda each: (each[0]["unit"] != "request", -points(each[2])))
-        told: dict[tuple[str, str], list[Episode]] = defaultdict(list)
-        for episode, destination, signs in weighed:
-            aliases = [
-                (episode.sources[0], each) for each in {*destination.targets, *episode.targets}
-            ]
-            if episode.measures.get("is_proxied"):
-                earlier = told[episode.sources[0], destination.label]
-            else:
-                earlier = [
-                    other
-                    for alias in aliases
-                    for other in told[alias]
-                    if not (other["name"] and episode["name"] and other["is_quiet"])
-                ]
-            if any(each.start <= episode.end and episode.start <= each.end for each in earlier):
-                continue
-            episode.measures["is_quiet"] = points(signs) < self.points
-            for alias in aliases:
-                told[alias].append(episode)
+        episodes = list(compress(episodes, is_ours))
+        polled = Counter((episode.sources[0], episode["port"]) for episode in episodes)
+        suspects = []
+        for episode, to in zip(episodes, destinations(episodes, events, context), strict=True):
+            signs = list(signs_of_beacon(episode, to, polled[episode.sources[0], episode["port"]]))
             if points(signs) > 0:
-                yield self._told(episode, destination, signs)
+                suspects.append(
+                    (-points(signs), -episode["check_ins"], self._told(episode, to, signs))
+                )
+        yield from _once_each(each[2] for each in sorted(suspects, key=lambda each: each[:2]))
 
     def _repeated(self, events: Events) -> Iterator[Episode]:
         gap, is_failed = pl.col("gap"), pl.col("is_failed")
@@ -149,7 +125,7 @@ class Beacon(Detector):
         )
 
     def _told(self, episode: Episode, destination: Destination, signs: list[Sign]) -> Finding:
-        is_alarming = not episode.measures.pop("is_quiet")
+        is_alarming = points(signs) >= self.points
         unit, failed = episode["unit"], episode.measures.get("share_failed", 0)
         made = count(episode["check_ins"], "attempt" if failed >= 0.5 else unit)
         reason = f"Made {made}{' in one connection' * (unit == 'burst')}"
@@ -167,32 +143,42 @@ class Beacon(Detector):
         )
 
 
-def _signs(episode: Episode, destination: Destination, polled_alike: int) -> Iterator[Sign]:
-    has = episode.measures.get
-    gap, times = episode["seconds_apart"], episode["check_ins"]
-    is_named = destination.name is not None and not destination.is_inside
-    new_after, is_long = timedelta(seconds=max(3600, 5 * gap)), gap * times >= _LEAST_SECONDS
-    timing = []
-    if gap < _RAPID_SECONDS and times >= _HUNDREDS and is_long:
-        timing.append(Sign(2, "far faster than update checks"))
-    elif gap <= _BRISK_SECONDS and times >= _FEW and not is_named:
-        timing.append(Sign(1 + (times >= _MANY and is_long), "faster than most update checks"))
-    if has("share_failed", 0) >= 0.5:
-        timing.append(Sign(1, f"it goes on though {episode['share_failed']:.0%} fail"))
-    elif has("is_jittered"):
-        timing.append(Sign(1, "the sleep is randomised"))
-    if not timing and not destination.is_new(new_after):
-        timing.append(Sign(-1, "a plain timer that was running all along, as in a device"))
-    yield from timing
-    if has("poses_as_browser"):
-        yield Sign(1, "it claims to be a browser but comes from no page")
-    elif destination.is_inside:
-        yield Sign(-2, "polling within the site is what monitors do")
-    yield from destination.signs(new_after)
-    if has("is_held"):
-        is_tiny = max(episode["bytes_sent"], episode["bytes_received"]) < _KEEP_ALIVE_BYTES
-        yield Sign(-1 - is_named - is_tiny, "it may be keeping a connection alive")
-    elif has("is_referred") or has("is_left_open"):
-        yield Sign(-1, "it behaves as a page left open in a browser does")
-    if polled_alike >= _MONITORED and destination.is_inside:
-        yield Sign(-1, f"the source polls {polled_alike:,} hosts in this way")
+def _best_views(episodes: list[Episode]) -> list[Episode]:
+    """A channel may show as requests, as handshakes and as flows, which come in that order.
+
+    The first view knows most. A later one counts if it sees more, as when names take turns.
+    """
+    seen: dict[tuple[object, ...], list[Episode]] = defaultdict(list)
+    best = []
+    for episode in episodes:
+        places = [(episode.sources[0], each, episode["port"]) for each in episode.targets]
+        if not any(
+            (episode["name"] is None or other["name"] == episode["name"])
+            and _overlap(episode, other)
+            and episode["check_ins"] < _SEES_MORE * other["check_ins"]
+            for place in places
+            for other in seen[place]
+        ):
+            best.append(episode)
+            for place in places:
+                seen[place].append(episode)
+    return best
+
+
+def _once_each(findings: Iterable[Finding]) -> list[Finding]:
+    """A finding that shares a name or an address with an earlier one adds only its aliases."""
+    told: dict[tuple[str, str], Finding] = {}
+    kept = []
+    for finding in findings:
+        aliases = [(finding.sources[0], target) for target in finding.targets]
+        earlier = (told[alias] for alias in aliases if alias in told)
+        first = next((each for each in earlier if _overlap(each, finding)), finding)
+        if first is finding:
+            kept.append(finding)
+        first.targets[:] = list(dict.fromkeys(first.targets + finding.targets))[:MOST_PARTIES]
+        told |= dict.fromkeys(aliases, first)
+    return kept
+
+
+def _overlap(one: Episode | Finding, other: Episode | Finding) -> bool:
+    return one.start <= other.end and other.start <= one.end

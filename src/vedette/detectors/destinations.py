@@ -20,6 +20,7 @@ from vedette.phrases import count, span
 _CROWD = 3  # hosts: so many others make being alone notable, and so many users make a habit
 _SEVERAL_NAMES = 3
 _P2P_PORTS = 30
+_DECISIVE = -10  # points
 _CACHED_FOR = timedelta(hours=1)  # few DNS answers live longer
 
 
@@ -49,7 +50,7 @@ class Destination:
     port: int
     is_inside: bool
     is_unnamed: bool  # TLS or HTTP went there, and named no server
-    is_not_looked_up: bool
+    is_looked_up: bool | None  # None where the evidence would not show it
     is_anonymous: bool
     users: int  # the site's hosts that talk to it
     site_hosts: int
@@ -72,7 +73,7 @@ class Destination:
     def signs(self, new_after: timedelta) -> Iterator[Sign]:
         if self.is_unnamed:
             yield Sign(1, "it names no server")
-        elif self.is_not_looked_up and not self.is_inside:
+        elif self.is_looked_up is False and not self.name and not self.is_inside:
             yield Sign(1, "the address was never looked up")
         # Games, calls and devices pick UDP ports freely.
         if self.protocol == "tcp" and self.port not in USUAL_PORTS and not self.is_inside:
@@ -92,11 +93,13 @@ class Destination:
                 1, f"nobody went there in the {span(self.unseen_for.total_seconds())} before"
             )
         if self.domain in VENDORS:
-            yield Sign(-3, f"{self.domain} is a well-known vendor's")
+            yield Sign(
+                _DECISIVE if self.is_looked_up else -3, f"{self.domain} is a well-known vendor's"
+            )
         elif self.sibling_names >= _SEVERAL_NAMES and not self.is_anonymous:
             yield Sign(-1, f"{self.sibling_names:,} names under {self.domain} are in use")
         if self.source_is_p2p and not self.name and self.port not in USUAL_PORTS:
-            yield Sign(-5, "the source runs a peer-to-peer program")
+            yield Sign(_DECISIVE, "the source runs a peer-to-peer program")
 
 
 def destinations(
@@ -109,13 +112,13 @@ def destinations(
     addresses = pl.Series(sorted({each for episode in episodes for each in episode.targets}))
     sources = sorted({episode.sources[0] for episode in episodes})
     inside = set(addresses.filter(site.is_ours(addresses)))
-    names = _Names(events, addresses, episodes)
+    resolving, p2p = _resolving(events, sources), _peer_to_peer(events, sources)
+    names = _Names(events, addresses, episodes, resolving)
     contacts = site.contacts.filter(pl.col("dst").is_in(addresses.implode()))
     visits = defaultdict(list)
     for src, dst, first in contacts.filter(site.is_ours(contacts["src"])).drop("last").iter_rows():
         visits[dst].append((src, first))
     in_view_since = dict(site.hosts.select("host", "first").iter_rows())
-    resolving, p2p = _resolving(events, sources), _peer_to_peer(events, sources)
 
     for episode, name in zip(episodes, names.chosen, strict=True):
         source, domain = episode.sources[0], names.domains.get(name)
@@ -123,7 +126,10 @@ def destinations(
         ends = [] if is_proxied and name else episode.targets
         since = in_view_since.get(source, episode.start)
         would_show = source in resolving and episode.end - since > _CACHED_FOR
-        if would_show and ends and names.looked_up.isdisjoint(ends):
+        is_looked_up = not names.looked_up.isdisjoint(ends) or (
+            False if would_show and ends else None
+        )
+        if is_looked_up is False:
             domain = None  # a program can claim any name that it likes
         # Many domains share a CDN's addresses, so a name's visitors are not its addresses'.
         seen = names.visits[domain] if domain else [each for end in ends for each in visits[end]]
@@ -136,7 +142,7 @@ def destinations(
             port=443 if is_proxied else episode["port"],
             is_inside=bool(ends) and inside.issuperset(ends),
             is_unnamed=not name and (source, ends[0]) in names.unnamed,
-            is_not_looked_up=would_show and not name,
+            is_looked_up=is_looked_up,
             is_anonymous=name in names.anonymous,
             users=len({host for host, _ in seen} - site.relays | {source}),
             site_hosts=site.hosts_going_out,
@@ -150,7 +156,9 @@ def destinations(
 class _Names:
     """The name of each episode's destination, and the site's use of the domains of those."""
 
-    def __init__(self, events: Events, addresses: pl.Series, episodes: Sequence[Episode]) -> None:
+    def __init__(
+        self, events: Events, addresses: pl.Series, episodes: Sequence[Episode], resolving: set[str]
+    ) -> None:
         used, name = names_used(events), pl.col("name")
         counted = (
             used.filter(pl.col("dst").is_in(addresses.implode()))
@@ -167,7 +175,8 @@ class _Names:
         self.chosen: list[str | None] = [
             episode.measures.get("name")
             or by_pair.get((episode.sources[0], episode.targets[0]))
-            or by_address.get(episode.targets[0])
+            # Another's look-up stands in where the source's own are out of sight.
+            or (None if episode.sources[0] in resolving else by_address.get(episode.targets[0]))
             for episode in episodes
         ]
         self.domains: dict[str | None, str] = {}
