@@ -1,5 +1,6 @@
 """All detectors, and running them as the settings say."""
 
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import fields
 
 from vedette.detectors.anomaly import Anomaly
@@ -27,6 +28,8 @@ from vedette.events.store import Events
 from vedette.progress import Progress
 from vedette.results import Finding
 from vedette.settings import Settings
+
+_AT_ONCE = 2  # each holds its own rows in memory
 
 DETECTORS: dict[str, type[Detector]] = {
     detector.id: detector
@@ -60,7 +63,16 @@ def run(
 ) -> list[Finding]:
     progress.stage("Detecting", len(detectors))
     findings: list[Finding] = []
-    for detector in detectors:
-        findings += detector.detect({table: events[table] for table in detector.tables}, context)
-        progress.advance(1)
+
+    def detect(detector: Detector) -> list[Finding]:
+        return list(detector.detect({table: events[table] for table in detector.tables}, context))
+
+    # Polars lets go of the interpreter, so a second detector fills the gaps of the first.
+    pool = ThreadPoolExecutor(_AT_ONCE)
+    try:
+        for found in pool.map(detect, reversed(detectors)):  # the models take longest
+            findings += found
+            progress.advance(1)
+    finally:
+        pool.shutdown(cancel_futures=True)
     return findings

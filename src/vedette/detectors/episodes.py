@@ -55,16 +55,25 @@ def of_busy(rows: pl.LazyFrame, key: Sequence[str], is_busy: pl.Expr) -> pl.Data
     return rows.join(busy.lazy(), on=key, how="semi", nulls_equal=True).collect()
 
 
-def in_episodes(rows: pl.DataFrame, key: Sequence[str], quiet_seconds: float) -> pl.DataFrame:
-    """Sort by key and time and number the episodes. Rows may have an `end` after their `time`."""
+def in_episodes(
+    rows: pl.DataFrame, key: Sequence[str], quiet_seconds: float, is_busy: pl.Expr | None = None
+) -> pl.DataFrame:
+    """Gather each key's rows in order of time, and number the episodes.
+
+    Rows may have an `end` after their `time`. Keys for which `is_busy` fails are left out early.
+    """
+    # Numbers sort many times faster than text.
+    rows = rows.with_columns(episode=pl.struct(key).hash())
+    if is_busy is not None:
+        rows = where(rows, is_busy)
+    episode, ended = pl.col("episode"), pl.col("end").cum_max().over("episode")
     if "end" not in rows.columns:
-        rows = rows.with_columns(end="time")
-    rows = rows.sort(*key, "time", maintain_order=True).with_columns(
-        episode=pl.struct(key).rle_id()
+        rows, ended = rows.with_columns(end="time"), pl.col("time")
+    goes_on = (episode == episode.shift()) & (
+        pl.col("time") - ended.shift() <= pl.duration(seconds=quiet_seconds)
     )
-    silence = pl.col("time") - pl.col("end").cum_max().shift(1).over("episode")
-    is_first = (silence > pl.duration(seconds=quiet_seconds)).fill_null(True)
-    return rows.with_columns(episode=is_first.cum_sum())
+    rows = rows.sort("episode", "time", maintain_order=True)
+    return rows.with_columns(episode=(~goes_on).fill_null(True).cum_sum())
 
 
 def where(rows: pl.DataFrame, holds: pl.Expr) -> pl.DataFrame:

@@ -74,7 +74,7 @@ class HostSweep(Detector):
         # Games and calls ping whole racks of relays, on high UDP ports and with a payload.
         pointed = dst.filter("is_probe", pl.col("is_plain") | is_service(port)).n_unique()
         nearby = where(
-            in_episodes(rows, [*_SERVICE, "subnet"], self.quiet_seconds),
+            in_episodes(rows, [*_SERVICE, "subnet"], self.quiet_seconds, pl.len() >= least),
             (pointed >= self.neighbours)
             & ((missing >= self.neighbours_missing) | (absent >= 2 * self.neighbours))
             & ~is_polling,

@@ -45,16 +45,24 @@ class PortScan(Detector):
         closed, at_service = port.filter(is_closed), is_closed & is_service(port)
         services = port.filter(at_service).n_unique()
         probes = attempts(events).filter("is_probe", port.is_not_null())
-        rows = of_busy(probes, self.key, pl.len() >= min(self.ports, self.high_ports))
+        least = min(self.ports, self.high_ports)
+        rows = of_busy(probes, self.key, pl.len() >= least)
 
         on_a_host = where(
-            in_episodes(rows, ["src", "dst", "protocol"], self.quiet_seconds),
+            in_episodes(
+                rows, ["src", "dst", "protocol"], self.quiet_seconds, port.n_unique() >= least
+            ),
             ((closed.n_unique() >= self.ports) & (services >= self.service_ports))
             | (port.filter(is_closed & pl.col("is_plain")).n_unique() >= self.high_ports),
         )
         rows = rows.with_columns(subnet=subnet(pl.col("dst")))
         in_a_block = where(
-            in_episodes(rows, ["src", "subnet", "protocol"], self.quiet_seconds),
+            in_episodes(
+                rows,
+                ["src", "subnet", "protocol"],
+                self.quiet_seconds,
+                at_service.sum() >= self.block_probes,
+            ),
             (pl.struct("dst", "port").filter(at_service).n_unique() >= self.block_probes)
             & (services > self.service_ports),
         )
