@@ -114,7 +114,7 @@ def test_what_is_not_a_usable_case_is_refused(add, case, tmp_path, demo_files):
     other.execute("BEGIN IMMEDIATE")
     with pytest.raises(CaseError, match="another scan"):
         add(failures(0, 12))
-    other.executescript("PRAGMA user_version = 2")
+    other.executescript("PRAGMA user_version = 99")
     other.close()
     with pytest.raises(CaseError, match="later release"):
         vedette.open_case(case)

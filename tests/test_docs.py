@@ -6,6 +6,7 @@ from pathlib import Path
 
 from tables import saved, traffic_table
 
+from vedette.baseline.measures import MEASURES
 from vedette.demo.scenario import write_scenario
 from vedette.events.tables import SCHEMAS
 from vedette.learning.evaluation.results import Evaluation, Scores
@@ -30,6 +31,8 @@ def test_every_column_and_setting_is_described():
     for column in {column for schema in SCHEMAS.values() for column in schema}:
         assert f"`{column}`" in events or f"`{column[4:]}`" in events
     assert all(f"`{name}" in usage for name in Settings.model_fields)
+    baseline = (DOCS / "baseline.md").read_text()
+    assert all(f"| `{m.name}` | {m.shown(m.floor)} |" in baseline for m in MEASURES.values())
 
 
 def test_the_examples_work(tmp_path, monkeypatch, capsys):
@@ -39,6 +42,8 @@ def test_the_examples_work(tmp_path, monkeypatch, capsys):
     assert capsys.readouterr().out.startswith("critical 203.0.113.66 broke into")
     Path("vedette.toml").write_text(example("toml"))
     assert Settings.load("vedette.toml").thresholds == {"port-scan": {"ports": 50}}
+    Path("vedette.toml").write_text(example("toml", "incidents.md"))
+    assert len(Settings.load("vedette.toml").suppress) == 2
 
 
 def test_the_labs_pages_are_complete_and_its_example_works(tmp_path, monkeypatch, capsys):

@@ -119,7 +119,7 @@ def test_many_scanners_of_one_host_are_one_incident_and_strangers_are_two(scan, 
     scan_ports(traffic, 0, "10.0.0.5", "10.0.0.8")
     assert sorted(incident.title for incident in scan(traffic).incidents) == [
         "10.0.0.5 scanned the ports of 10.0.0.8",
-        "192.0.2.0 scanned the ports of 10.0.0.7, as did 4 other sources",
+        "5 outside sources probed 10.0.0.7",
     ]
 
 

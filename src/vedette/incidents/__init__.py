@@ -1,1 +1,1 @@
-"""Findings to incidents: corroborating, linking and ranking."""
+"""Findings to incidents: suppressing, linking, chaining and ranking."""

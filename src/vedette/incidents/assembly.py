@@ -31,7 +31,7 @@ class _Telling(NamedTuple):
 
 
 def incidents_of(findings: list[Finding], site: Site) -> list[Incident]:
-    """The most severe first; then those with more kinds of activity; then the earliest."""
+    """The most severe first; then those with more stages, and more kinds of alarm; then the earliest."""
     if not findings:
         return []
     parties = {party for each in findings for party in each.sources + each.targets}
@@ -49,7 +49,7 @@ def incidents_of(findings: list[Finding], site: Site) -> list[Incident]:
     return sorted(
         incidents,
         key=lambda i: (
-            *(-i.severity.rank, -len(i.stages)),
+            *(-i.severity.rank, -max(len(i.stages), 1)),
             *(-len({f.kind for f in i.findings if is_alarm(f)}), i.start, i.id),
         ),
     )
