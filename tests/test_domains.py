@@ -3,7 +3,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from publicsuffixlist import PublicSuffixList
 
-from vedette.events.domains import is_under, registered
+from vedette.events.domains import is_public, is_under, owned, registered
 
 LIST = PublicSuffixList()
 ENDINGS = (
@@ -31,3 +31,13 @@ def test_a_domain_covers_its_subdomains_on_label_boundaries():
     names = pl.Series(["example.com", "a.example.com", "badexample.com", "example.com.evil.net"])
     covered = pl.select(is_under(pl.lit(names), "example.com")).to_series()
     assert covered.to_list() == [True, True, False, False]
+
+
+def test_dynamic_dns_names_are_owned_one_by_one():
+    names = pl.Series(["a.b.mooo.com", "mooo.com", "a.b.ddns.net", "a.example.com", None])
+    assert owned(names).to_list() == ["b.mooo.com", "mooo.com", "b.ddns.net", "example.com", None]
+
+
+def test_public_and_private_names():
+    names = pl.Series(["example.com", "a.co.za", "printer.lan", "com", None])
+    assert pl.select(is_public(pl.lit(names))).to_series().to_list() == [True] * 2 + [False] * 3

@@ -7,6 +7,14 @@ import polars as pl
 from publicsuffixlist import PSLFILE
 
 _PRIVATE_SECTION = "===BEGIN PRIVATE DOMAINS==="
+# Dynamic DNS services that hand out names to anyone, and that the suffix list lacks.
+_HANDING_OUT = (
+    "mooo.com chickenkiller.com crabdance.com ignorelist.com jumpingcrab.com strangled.net"
+    " twilightparadox.com us.to yi.org dynserv.com 3322.org no-ip.com dynu.com"
+).split()
+_LISTED_DYNAMIC = (
+    "ddns.net duckdns.org dyndns.org hopto.org no-ip.biz no-ip.org sytes.net zapto.org"
+).split()
 
 
 @cache
@@ -16,6 +24,11 @@ def _rules(with_private: bool) -> pl.Series:
     rules = (line for line in lines if line and not line.startswith("//"))
     listed = pl.Series([rule if rule.isascii() else rule.encode("idna").decode() for rule in rules])
     return pl.concat([listed, listed.str.strip_prefix("*.")]).unique()
+
+
+@cache
+def _top_level() -> pl.Series:
+    return _rules(True).str.extract(r"([^.]+)$").unique()
 
 
 def registered(names: pl.Series, with_private: bool = True) -> pl.Series:
@@ -51,6 +64,29 @@ def registered(names: pl.Series, with_private: bool = True) -> pl.Series:
     )
     found = pl.DataFrame({"name": names}).join(distinct, "name", "left", maintain_order="left")
     return found["domain"].alias(names.name)
+
+
+def owned(names: pl.Series) -> pl.Series:
+    """The domain that one party controls: the registered one, or a name from a dynamic service."""
+    domains = registered(names)
+    with_one_more = pl.lit(names).str.extract(r"([^.]+\.[^.]+\.[^.]+)$")
+    longer = pl.when(domains.is_in(_HANDING_OUT)).then(with_one_more)
+    return pl.select(longer.fill_null(domains).alias(names.name)).to_series()
+
+
+def is_dynamic(names: pl.Expr) -> pl.Expr:
+    """Under one of the best-known dynamic DNS services."""
+    return is_under(names, *_HANDING_OUT, *_LISTED_DYNAMIC)
+
+
+def is_public(names: pl.Expr) -> pl.Expr:
+    """Whether a name ends in one of the internet's top-level domains, unlike `printer.lan`."""
+    return names.str.extract(r"\.([^.]+)$").is_in(_top_level().implode()).fill_null(False)
+
+
+def chosen_label(domains: pl.Expr) -> pl.Expr:
+    """The part of a domain that its owner made up."""
+    return domains.str.extract(r"^([^.]*)")
 
 
 def is_under(names: pl.Expr, *domains: str) -> pl.Expr:
