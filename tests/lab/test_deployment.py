@@ -17,6 +17,7 @@ from vedette.demo import packets
 from vedette.demo.traffic import START
 from vedette.errors import ModelError
 from vedette.learning import model_file
+from vedette.learning.card import FORMAT_VERSION
 from vedette.learning.flow_features import flow_features
 
 STORED = Path(__file__).parents[1] / "stored"
@@ -130,12 +131,17 @@ def test_a_model_of_the_original_meter_warns_of_corrected_flows(capture):
         vedette.predict(vedette.train(original, model="c45").model, corrected)
 
 
-def test_a_model_of_format_2_opens_whole():
-    """It has a part of every kind, and gave these scores when it was written."""
-    with zipfile.ZipFile(STORED / "model-2.vedette") as archive:
-        parts = archive.read("parts.json").decode()
+def test_the_stored_models_have_a_part_of_every_kind():
+    parts = ""
+    for version in range(2, FORMAT_VERSION + 1):
+        with zipfile.ZipFile(STORED / f"model-{version}.vedette") as archive:
+            parts += archive.read("parts.json").decode()
     assert {kind for kind in model_file._KINDS if f'"{kind}"' not in parts} == {"Part"}
-    model = vedette.Model.load(STORED / "model-2.vedette")
+
+
+@pytest.mark.parametrize("version", range(2, FORMAT_VERSION + 1))
+def test_a_stored_model_gives_the_scores_that_it_gave_when_written(version):
+    model = vedette.Model.load(STORED / f"model-{version}.vedette")
     rows = pl.DataFrame(model.card.measured["rows"])
     assert model.score(rows) == pytest.approx(model.card.measured["scores"], abs=1e-4)
 

@@ -19,7 +19,7 @@ from vedette.learning.datasets.dataset import (
 from vedette.learning.datasets.table import COPY
 from vedette.learning.evaluation.results import Evaluation, Families
 from vedette.learning.evaluation.testing import Trial, evaluation_of
-from vedette.learning.model import Model, ModelOrPath
+from vedette.learning.model import Model, ModelOrPath, model_of_rows
 from vedette.learning.row_sketch import share_seen
 from vedette.outputs import table_file
 from vedette.progress import Progress
@@ -75,7 +75,7 @@ def write_predictions(
     check_destinations([output], data, None if isinstance(model, Model) else model)
     if output is not None:
         table_file.writer_for(Path(output))
-    model, summary = _loaded(model), None
+    model, summary = model_of_rows(model), None
     dataset, notes = read_for(model, data, progress, copied=values.column_list(copy))
     check_unread([output], dataset)
     progress.stage("Scoring", len(dataset))
@@ -121,7 +121,7 @@ def evaluate(
     """Score a trained model on labelled data."""
     data = arguments_of(data)
     check_destinations([report], data, None if isinstance(model, Model) else model)
-    model = _loaded(model)
+    model = model_of_rows(model)
     dataset, notes = read_for(model, data, progress, label=label, normal=normal, needs_labels=True)
     check_unread([report], dataset)
     trial = Trial(model.card.name)
@@ -146,7 +146,3 @@ def evaluate(
 
         write_page(Path(report), evaluation, dataset.features)
     return evaluation
-
-
-def _loaded(model: ModelOrPath) -> Model:
-    return model if isinstance(model, Model) else Model.load(model)

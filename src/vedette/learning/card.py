@@ -4,7 +4,7 @@ from typing import Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 Level = Literal["binary", "categories", "attacks"]
 
 
@@ -29,7 +29,7 @@ class TrainingData(_Section):
 
 
 class Card(_Section):
-    """What format 2 added has a default, which is what format 1 meant."""
+    """What a later format added has a default, which is what the earlier ones meant."""
 
     format_version: int = FORMAT_VERSION
     name: str
@@ -49,3 +49,4 @@ class Card(_Section):
     layouts: list[str] = []  # of the training data
     row_sketch: str = ""  # by which `evaluate` knows training rows again
     is_from_own_network: bool = False
+    subject: Literal["rows", "domains"] = "rows"  # what it scores

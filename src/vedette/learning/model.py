@@ -170,6 +170,18 @@ class Model:
 ModelOrPath = Model | str | os.PathLike[str]
 
 
+def model_of_rows(given: ModelOrPath) -> Model:
+    """A user's model for flows or tables, loaded if need be."""
+    model, path = (given, None) if isinstance(given, Model) else (Model.load(given), given)
+    if model.card.subject != "rows":
+        raise ModelError(
+            "it scores domain names, not flows or rows of a table. Every scan runs the shipped"
+            " domain model by itself, in the dga detector",
+            path,
+        )
+    return model
+
+
 def _decoded(
     value: float, feature: Feature, column: pl.Series | None = None, row: int = 0
 ) -> float | str | None:
