@@ -21,7 +21,7 @@ from vedette.events.store import Events, EventStore
 from vedette.events.tables import SCHEMAS, Table
 from vedette.incidents.assembly import incidents_of
 from vedette.incidents.narrowing import Narrowing, Time
-from vedette.learning.model import Model, ModelOrPath
+from vedette.learning.model import Model, ModelOrPath, model_of_rows
 from vedette.outputs import table_file
 from vedette.progress import Progress
 from vedette.readers.evidence import EvidenceReader, Reading
@@ -67,7 +67,7 @@ def scan(
     `since`, `until` (UTC unless they have a zone) and `hosts` narrow the result, never the case.
     """
     detectors, narrowing = catalogue.configured(settings), Narrowing(since, until, hosts)
-    context = Context(settings.home_networks, _flow_model, _for_scanning(models))
+    context = Context(settings.home_networks, _flow_model, _domain_model, _for_scanning(models))
     incidents = None
     if case is None:
         store = EventStore(settings.event_memory_bytes)
@@ -163,7 +163,7 @@ def _detect(
 def _for_scanning(models: ModelOrPath | Iterable[ModelOrPath]) -> list[Model]:
     loaded = []
     for given in [models] if isinstance(models, Model | str | os.PathLike) else models:
-        loaded.append(given if isinstance(given, Model) else Model.load(given))
+        loaded.append(model_of_rows(given))
         if reason := user_model.why_unusable(loaded[-1]):
             raise ModelError(reason, None if isinstance(given, Model) else given)
     return loaded
@@ -172,6 +172,11 @@ def _for_scanning(models: ModelOrPath | Iterable[ModelOrPath]) -> list[Model]:
 @cache
 def _flow_model() -> Model:
     return Model.load(pretrained.FLOW_MODEL)
+
+
+@cache
+def _domain_model() -> Model:
+    return Model.load(pretrained.DOMAIN_MODEL)
 
 
 def _listed(paths: Paths) -> list[str]:

@@ -25,6 +25,7 @@ class Context:
 
     home_networks: Sequence[IPv4Network | IPv6Network]
     flow_model: Callable[[], Model]  # loaded when first needed
+    domain_model: Callable[[], Model]
     models: Sequence[Model] = ()  # the user's own
 
     def is_home(self, addresses: pl.Series) -> pl.Series:
