@@ -4,18 +4,37 @@ import struct
 
 from vedette.demo.packets import mac_of, packed
 
+_BEFORE_NAME = {2: 0, 5: 0, 12: 0, 15: 2, 33: 6}  # bytes, in the DNS records that hold a name
+
 
 def sized(data: bytes, width: int) -> bytes:
     return len(data).to_bytes(width) + data
 
 
-def dns(name: str, number: int = 1, answer: str | None = None) -> bytes:
-    """A query for a name's IPv4 address or, with `answer`, its response."""
-    question = b"".join(sized(label.encode(), 1) for label in name.split(".")) + b"\0\0\1\0\1"
+def _dns_name(name: str) -> bytes:
+    return b"".join(sized(label.encode("latin-1"), 1) for label in name.split(".")) + b"\0"
+
+
+def _dns_data(kind: int, answer: str) -> bytes:
+    if kind in (1, 28):
+        return packed(answer)
+    if kind in _BEFORE_NAME:
+        return bytes(_BEFORE_NAME[kind]) + _dns_name(answer)
+    data = answer.encode("latin-1")
+    texts = (sized(data[at : at + 255], 1) for at in range(0, len(data), 255))
+    return b"".join(texts) if kind == 16 else data
+
+
+def dns(
+    name: str, number: int = 1, answer: str | None = None, kind: int = 1, code: int | None = None
+) -> bytes:
+    """A query for a record of this type or, with an `answer` or a response `code`, its response."""
+    question = _dns_name(name) + struct.pack(">HH", kind, 1)
     if answer is None:
-        return struct.pack(">6H", number, 0x0100, 1, 0, 0, 0) + question
-    record = struct.pack(">HHHI", 0xC00C, 1, 1, 300) + sized(packed(answer), 2)
-    return struct.pack(">6H", number, 0x8180, 1, 1, 0, 0) + question + record
+        flags = 0x0100 if code is None else 0x8180 | code
+        return struct.pack(">6H", number, flags, 1, 0, 0, 0) + question
+    record = struct.pack(">HHHI", 0xC00C, kind, 1, 300) + sized(_dns_data(kind, answer), 2)
+    return struct.pack(">6H", number, 0x8180 | (code or 0), 1, 1, 0, 0) + question + record
 
 
 def dhcp_request(address: str, host_name: str) -> bytes:
