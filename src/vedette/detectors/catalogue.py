@@ -5,9 +5,12 @@ from dataclasses import fields
 from vedette.detectors.arp_spoof import ArpSpoof
 from vedette.detectors.arp_sweep import ArpSweep
 from vedette.detectors.detector import Context, Detector
+from vedette.detectors.dga import Dga
+from vedette.detectors.dns_tunnel import DnsTunnel
 from vedette.detectors.flow_model import FlowModel
 from vedette.detectors.host_sweep import HostSweep
 from vedette.detectors.icmp_flood import IcmpFlood
+from vedette.detectors.long_queries import LongQueries
 from vedette.detectors.password_guessing import PasswordGuessing
 from vedette.detectors.port_scan import PortScan
 from vedette.detectors.protocol_scan import ProtocolScan
@@ -28,6 +31,7 @@ DETECTORS: dict[str, type[Detector]] = {
     for detector in (
         *(PortScan, ProtocolScan, HostSweep, ArpSweep),
         *(SynFlood, UdpFlood, IcmpFlood, Reflection, SlowHttp),
+        *(Dga, DnsTunnel, LongQueries),
         *(PasswordGuessing, RepeatedLogins, ArpSpoof, FlowModel, UserModel),
     )
 }
