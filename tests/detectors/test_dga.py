@@ -1,19 +1,9 @@
 """All names here are synthetic, but for those read from the public data."""
 
 import pytest
-from asking import AAAA, HOST, MX, NXDOMAIN, RESOLVER, SERVFAIL, UPSTREAM, WORDS, Asking
+from asking import AAAA, HOST, MX, NXDOMAIN, RESOLVER, SERVFAIL, UPSTREAM, WORDS
 
 import vedette
-
-
-@pytest.fixture
-def ask(traffic):
-    return Asking(traffic)
-
-
-@pytest.fixture
-def found(scan, traffic):
-    return lambda: [each for each in scan(traffic).findings if each.kind in ("dga", "dns-tunnel")]
 
 
 def random_domains(ask, number):

@@ -20,21 +20,10 @@ from asking import (
     UPSTREAM,
     WORDS,
     A,
-    Asking,
     labels,
 )
 
 DOMAIN, SERVER = "tunnel.net", "203.0.113.53"
-
-
-@pytest.fixture
-def ask(traffic):
-    return Asking(traffic)
-
-
-@pytest.fixture
-def found(scan, traffic):
-    return lambda: [each for each in scan(traffic).findings if each.kind in ("dga", "dns-tunnel")]
 
 
 def as_address(ask):
