@@ -21,7 +21,7 @@ from vedette.events.tables import SCHEMAS, Table
 from vedette.incidents.analysis import Analysis
 from vedette.incidents.narrowing import Narrowing, Time
 from vedette.incidents.parties import is_alarm
-from vedette.learning.model import Model, ModelOrPath
+from vedette.learning.model import Model, ModelOrPath, model_of_rows
 from vedette.outputs import table_file
 from vedette.progress import Progress
 from vedette.readers.evidence import EvidenceReader, Reading
@@ -202,7 +202,7 @@ def _loaded(baseline: Baseline | str | os.PathLike[str] | None) -> Baseline | No
 def _for_scanning(models: ModelOrPath | Iterable[ModelOrPath]) -> list[Model]:
     loaded = []
     for given in [models] if isinstance(models, Model | str | os.PathLike) else models:
-        loaded.append(given if isinstance(given, Model) else Model.load(given))
+        loaded.append(model_of_rows(given))
         if reason := user_model.why_unusable(loaded[-1]):
             raise ModelError(reason, None if isinstance(given, Model) else given)
     return loaded

@@ -25,6 +25,7 @@ class Context:
 
     site: Site
     flow_model: Callable[[], Model]  # loaded when first needed
+    domain_model: Callable[[], Model]
     models: Sequence[Model] = ()  # the user's own
     baseline: Baseline | None = None
 

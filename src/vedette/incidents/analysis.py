@@ -54,7 +54,7 @@ class Analysis:
         return Site(events, self._settings.home_networks, not self._settings.names_home, learned)
 
     def findings(self, site: Site) -> list[Finding]:
-        context = Context(site, _flow_model, self._models, self._baseline)
+        context = Context(site, _flow_model, _domain_model, self._models, self._baseline)
         findings = catalogue.run(self._detectors, site.events, context, self._progress)
         return with_habits(findings, self._baseline) if self._baseline else findings
 
@@ -62,3 +62,8 @@ class Analysis:
 @cache
 def _flow_model() -> Model:
     return Model.load(pretrained.FLOW_MODEL)
+
+
+@cache
+def _domain_model() -> Model:
+    return Model.load(pretrained.DOMAIN_MODEL)

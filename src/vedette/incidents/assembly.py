@@ -31,7 +31,7 @@ class _Telling(NamedTuple):
 
 
 def incidents_of(findings: list[Finding], site: Site) -> list[Incident]:
-    """The most severe first; then those with more stages, and more kinds of alarm; then the earliest."""
+    """The most severe first; then by stages, then by kinds of alarm; then the earliest."""
     if not findings:
         return []
     parties = {party for each in findings for party in each.sources + each.targets}
