@@ -48,6 +48,7 @@ class DnsTunnel(Detector):
     techniques = ("T1071.004", "T1572")
     tables = (Table.DNS, Table.FLOW)
     key = ("src", "channel")
+    habit = ("source", "target")
     quiet_seconds = 7200
     harmless = "Security products that send more than a digest by DNS, and are not built in."
     advice = "Block the domain or server, and find the program on the source that asks."

@@ -28,6 +28,7 @@ class LongQueries(Detector):
     techniques = ("T1071.004", "T1048.003")
     tables = (Table.FLOW, Table.DNS)
     key = ("src", "dst")
+    habit = ("source", "target")
     quiet_seconds = 3600
     harmless = "Security products that look up URLs by DNS, and other protocols on port 53."
     advice = "Read the names in the resolver's log, or capture the source's queries."
