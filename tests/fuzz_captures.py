@@ -11,11 +11,13 @@ import tempfile
 import warnings
 from pathlib import Path
 
+import domain
 import numpy as np
+import quic_packets
 import wrappers
 
 import vedette
-from vedette.demo import packets, payloads
+from vedette.demo import packets, payloads, windows
 from vedette.demo.traffic import Traffic
 from vedette.errors import InputError
 from vedette.readers.capture.kernels.text import write_addresses
@@ -32,6 +34,23 @@ def are_bounds_checked():
     except IndexError:
         return True
     return False
+
+
+def add_domain_and_quic(traffic):
+    client, server = domain.CLIENT, domain.SERVER
+    windows.install_service(traffic, 0, client, server)
+    domain.old_service(traffic, 0, "cmd /c x")
+    domain.kerberos(traffic, 0, "a", domain.WRONG_PASSWORD, "udp")
+    domain.kerberos(traffic, 0, "a", service="b/c")
+    domain.winrm(traffic, 0, "/wsman?PSVersion=5", user="a")
+    domain.calls(traffic, 0, "epmapper", domain.request(3), reply=domain.mapping("atsvc", 49700))
+    unbound = domain.activation("WMI"), domain.wmi_method("Win32_Process", "Create")
+    domain.calls(
+        traffic, 0, None, *unbound, domain.task("a", "b"), domain.request(0, b"x", 1, True)
+    )
+    traffic.connection(0, client, server, 389).exchange(*domain.ldap_bind("a", 49))
+    hello = quic_packets.crypto(0, payloads.client_hello("a.example")[5:])
+    traffic.add(0, packets.udp(client, 50000, server, 443, quic_packets.initial(hello)))
 
 
 def seeds():
@@ -51,6 +70,7 @@ def seeds():
     )
     names = traffic.connection(0, client, server, 53)
     names.exchange(*(payloads.sized(payloads.dns("a.b", 1, to), 2) for to in (None, "192.0.2.1")))
+    add_domain_and_quic(traffic)
     frames = [frame for _, frame in traffic.frames()]
     six = packets.udp(wrappers.CLIENT6, 9, wrappers.SERVER6, 53, payloads.dns("a." * 30 + "b"))
     frames += wrappers.fragments(six, 16) + wrappers.fragments(wrappers.LINKS["gtp"][1], 24)
@@ -78,6 +98,7 @@ def capture(sound, pick):
         chance = pick.choice([0.02, 0.2, 1])
         for link, frame in sound:
             frame = frame.replace(packets.packed(wrappers.CLIENT), bytes([10, 1, 1, copy]))
+            frame = frame.replace(packets.packed(domain.CLIENT), bytes([10, 1, 2, copy]))
             frames += [
                 (link, mutated(frame, pick) if pick.random() < chance else frame)
             ] * pick.choice([0, *[1] * 20, 2])

@@ -36,6 +36,9 @@ class Table(StrEnum):
     HTTP = "http"
     TLS = "tls"
     AUTH = "auth"
+    TICKET = "ticket"
+    SMB = "smb"
+    RPC = "rpc"
     DHCP = "dhcp"
     ARP = "arp"
     ICMP = "icmp"
@@ -95,6 +98,22 @@ _OWN_COLUMNS: dict[Table, Columns] = {
         **dict.fromkeys(("service", "user", "client"), pl.String),
         "success": pl.Boolean,
         "failures": pl.UInt32,
+        "error": pl.String,
+    },
+    Table.TICKET: {
+        **_CONVERSATION,
+        **dict.fromkeys(("user", "service", "cipher"), pl.String),
+        "success": pl.Boolean,
+    },
+    Table.SMB: {
+        **_CONVERSATION,
+        **dict.fromkeys(("action", "share", "path"), pl.String),
+        **dict.fromkeys(("is_program", "success"), pl.Boolean),
+    },
+    Table.RPC: {
+        **_CONVERSATION,
+        **dict.fromkeys(("pipe", "interface", "operation", "subject", "program"), pl.String),
+        "success": pl.Boolean,
     },
     Table.DHCP: dict.fromkeys(("mac", "address", "host_name"), pl.String),
     Table.ARP: {

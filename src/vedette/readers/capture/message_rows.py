@@ -2,16 +2,19 @@
 
 import base64
 import binascii
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 import polars as pl
 
 from vedette.events.store import Sink
 from vedette.events.tables import Table, conform
+from vedette.readers import kerberos, ntlm
 from vedette.readers.capture import columns, fingerprints
+from vedette.readers.capture.excerpts.logins import account_in
 from vedette.readers.capture.kernels import messages
 from vedette.readers.capture.kernels.index import FlowTable
 from vedette.readers.capture.kernels.jit import Numbers
+from vedette.readers.capture.kernels.kerberos import AS_REPLY, AS_REQUEST, ERROR
 from vedette.readers.distinct import each_distinct
 
 _MOST_WAITING = 1 << 16
@@ -39,8 +42,8 @@ class MessageRows:
         for (service,), said in pl.concat(frames).partition_by("service", as_dict=True).items():
             if service not in (messages.DHCP, messages.ICMP_MESSAGE):
                 said = self._paired(said, ending)
-            name, rows = _named(service, said)
-            self._sink(name, conform(name, rows))
+            for name, rows in _tables(service, said):
+                self._sink(name, conform(name, rows))
 
     def _paired(self, said: pl.DataFrame, ending: Numbers) -> pl.DataFrame:
         """A row for each exchange: the request's columns, and the reply's under `reply_`."""
@@ -82,6 +85,39 @@ def _messages(out: messages.Output, table: FlowTable, files: Sequence[str]) -> p
         }
     )
     return numbers.hstack(texts)
+
+
+def _tables(service: int, said: pl.DataFrame) -> Iterator[tuple[Table, pl.DataFrame]]:
+    if service == messages.KERBEROS:
+        yield from kerberos.tables(_kerberos(said))
+        return
+    yield _named(service, said)
+    if service == messages.HTTP and said["text5"].count():
+        offers, status = said.drop_nulls("text5"), pl.col("reply_code")
+        yield (
+            Table.AUTH,
+            ntlm.logins(
+                offers.with_columns(
+                    user=each_distinct(offers["text5"], _ntlm_user),
+                    client="text3",
+                    success=status != 401,
+                    error=pl.when(status == 401).then(pl.lit("refused")),
+                )
+            ),
+        )
+
+
+def _kerberos(said: pl.DataFrame) -> pl.DataFrame:
+    is_error, number = pl.col("reply_code") == ERROR, pl.col("reply_detail")
+    kind = pl.coalesce("code", pl.when(~is_error).then("reply_code"))
+    return said.with_columns(
+        is_login=kind.is_in([AS_REQUEST, AS_REPLY]),
+        user=pl.coalesce("text0", "reply_text0"),
+        service=pl.coalesce("text1", "reply_text1"),
+        success=~is_error,
+        error=pl.when(is_error).then(number.cast(pl.String)),
+        cipher=pl.when(~is_error).then(number.cast(pl.String)),
+    )
 
 
 def _named(service: int, said: pl.DataFrame) -> tuple[Table, pl.DataFrame]:
@@ -127,10 +163,20 @@ def _named(service: int, said: pl.DataFrame) -> tuple[Table, pl.DataFrame]:
     )
 
 
-def _basic_user(credentials: str) -> str:
+def _basic_user(credentials: str) -> str | None:
     """The name alone. With no password, the name is often a secret key, so it is withheld."""
-    try:
-        name, _, password = base64.b64decode(credentials).partition(b":")
-    except binascii.Error:
-        return "(withheld)"
+    if not credentials.lower().startswith("basic"):
+        return None
+    name, _, password = _token(credentials).partition(b":")
     return name.decode(errors="backslashreplace") if password else "(withheld)"
+
+
+def _ntlm_user(credentials: str) -> str | None:
+    return None if credentials.lower().startswith("basic") else account_in(_token(credentials))
+
+
+def _token(credentials: str) -> bytes:
+    try:
+        return base64.b64decode(credentials.partition(" ")[2])
+    except binascii.Error:
+        return b""

@@ -12,6 +12,7 @@ from vedette.events.tables import Table
 from vedette.readers.capture import columns
 from vedette.readers.capture.arp_rows import ArpRows
 from vedette.readers.capture.decoder import Batch
+from vedette.readers.capture.excerpts.reader import Excerpts
 from vedette.readers.capture.flow_rows import flow_rows
 from vedette.readers.capture.kernels import flows, index, messages, reassembly
 from vedette.readers.capture.kernels.jit import Bytes, Numbers, Records
@@ -63,8 +64,9 @@ class Meter:
         self._readers = np.zeros(2 * max_flows, messages.READER)
         self._carry = messages.new_carry()
         self._scratch = np.empty(2 * reassembly.MAX_SEGMENT, np.uint8)
-        self._out = messages.new_output()
+        self._out = messages.new_output(flows_only)
         self._messages = MessageRows(sink)
+        self._excerpts = Excerpts(sink, self._files)
         self._arp = ArpRows(sink, self._files)
 
     @property
@@ -155,5 +157,6 @@ class Meter:
         """Messages name their flow by its row, so this must come before rows are used again."""
         if not self._flows_only:
             self._messages.add(self._out, self._table, self._files, ending)
-        self._out.counts[0] = 0, 0
+            self._excerpts.add(self._out, self._table, ending)
+        self._out.counts[0] = 0
         self._arp.flush()

@@ -1,7 +1,7 @@
 """HTTP/1 heads. Bodies are stepped over by their length or their chunks.
 
-A request's text: method, target, host, user agent, referrer, Basic credentials. A response's text:
-content type; its code is the status. Detail: the declared length.
+A request's text: method, target, host, user agent, referrer, Basic or NTLM credentials.
+A response's text: content type; its code is the status. Detail: the declared length.
 """
 
 from vedette.readers.capture.kernels.jit import Bytes, Record, step
@@ -34,6 +34,8 @@ _VERSION, _HEAD, _BASIC, _CHUNKED = map(literal, ("http/1.", "head ", "basic ", 
 _HOST, _USER_AGENT, _REFERRER = map(literal, ("host:", "user-agent:", "referer:"))
 _LENGTH, _TYPE = literal("content-length:"), literal("content-type:")
 _ENCODING, _AUTHORIZATION = literal("transfer-encoding:"), literal("authorization:")
+# Under Negotiate, "Tl" opens a bare NTLM message and "o" a wrapped one; "Y" would be a ticket.
+_NTLM, _BARE_NTLM, _WRAPPED_NTLM = map(literal, ("ntlm ", "negotiate tl", "negotiate o"))
 _MAX_METHOD, _MAX_CHUNK_LINE = 20, 256
 
 
@@ -104,8 +106,10 @@ def read_http(
             length = number(value, 10)
         elif starts_with(header, _ENCODING):
             is_chunked = starts_with(value[max(len(value) - len(_CHUNKED), 0) :], _CHUNKED)
-        elif starts_with(header, _AUTHORIZATION) and starts_with(value, _BASIC):
-            credentials = trimmed(value[len(_BASIC) :])
+        elif starts_with(header, _AUTHORIZATION):
+            for scheme in (_BASIC, _NTLM, _BARE_NTLM, _WRAPPED_NTLM):
+                if starts_with(value, scheme):
+                    credentials = value
 
     has_body = True
     if is_reply:

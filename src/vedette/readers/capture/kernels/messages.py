@@ -2,6 +2,8 @@
 
 A message is a record of numbers plus one line of tab-separated text. Bytes that are not printable
 ASCII are written as \\xNN, so evidence cannot forge a separator or steer a terminal.
+
+An excerpt is the start of a message as it was sent, for `capture.excerpts` to decode.
 """
 
 from typing import NamedTuple
@@ -10,10 +12,11 @@ import numpy as np
 
 from vedette.readers.capture.kernels.jit import Bytes, Record, Records, layout, step
 from vedette.readers.capture.kernels.reassembly import MAX_SEGMENT
-from vedette.readers.capture.kernels.wire import u8
+from vedette.readers.capture.kernels.wire import copy, u8
 
-SERVICES = (None, "dns", "http", "tls", "ssh", "ftp", "dhcp", "icmp")
-DNS, HTTP, TLS, SSH, FTP, DHCP, ICMP_MESSAGE = range(1, 8)
+SERVICES = (None, *"dns http tls ssh ftp dhcp icmp krb smb dce_rpc ldap quic".split())
+DNS, HTTP, TLS, SSH, FTP, DHCP, ICMP_MESSAGE, KERBEROS, SMB, RPC, LDAP, QUIC = range(1, 13)
+LONGEST_EXCERPT = 4096
 TEXT_FIELDS = 6
 FIELD, ITEM, LINE = 9, 31, 10  # what separates fields, the items of a list, and messages
 
@@ -34,6 +37,17 @@ MESSAGE = layout(
     service="i1",
     is_reply="?",
 )
+EXCERPT = layout(
+    time="i8",
+    offset="i8",
+    uid="i8",
+    file="i4",
+    client="i4",
+    start="i4",  # in the output's `cut`
+    end="i4",
+    service="i1",
+    is_reply="?",
+)
 # The parsers' state for one side of a flow. Time and place are those of the current message.
 READER = layout(
     time="i8",
@@ -51,15 +65,19 @@ READER = layout(
     is_adrift="?",  # messages were lost, so `exchanges` is behind
     from_origin="?",
 )
-_COUNTS = layout(messages="i8", text="i8")
+_COUNTS = layout(messages="i8", text="i8", excerpts="i8", cut="i8")
 _CARRY_SLOTS = 2048
 _MOST_MESSAGES_AT_ONCE, _MOST_TEXT_AT_ONCE = 8192, 4 << 20
+_MOST_CUT_AT_ONCE = 4 * MAX_SEGMENT
 
 
 class Output(NamedTuple):
     counts: Records
     messages: Records
     text: Bytes
+    excerpts: Records
+    cut: Bytes
+    flows_only: bool  # then it is enough to know a flow's service and client
 
 
 class Carry(NamedTuple):
@@ -68,8 +86,15 @@ class Carry(NamedTuple):
     dropped: Records  # one number: the messages that lost their slot
 
 
-def new_output() -> Output:
-    return Output(np.zeros(1, _COUNTS), np.empty(1 << 17, MESSAGE), np.empty(16 << 20, np.uint8))
+def new_output(flows_only: bool) -> Output:
+    return Output(
+        np.zeros(1, _COUNTS),
+        np.empty(1 << 17, MESSAGE),
+        np.empty(16 << 20, np.uint8),
+        np.empty(1 << 16, EXCERPT),
+        np.empty(16 << 20, np.uint8),
+        flows_only,
+    )
 
 
 def new_carry() -> Carry:
@@ -83,6 +108,8 @@ def has_room(out: Output) -> bool:
     return bool(
         out.counts[0].messages + _MOST_MESSAGES_AT_ONCE < len(out.messages)
         and out.counts[0].text + _MOST_TEXT_AT_ONCE < len(out.text)
+        and out.counts[0].excerpts + _MOST_MESSAGES_AT_ONCE < len(out.excerpts)
+        and out.counts[0].cut + _MOST_CUT_AT_ONCE < len(out.cut)
     )
 
 
@@ -133,6 +160,19 @@ def finish(out: Output, flow: Record, reader: Record, service: int, is_reply: bo
     message.key, message.code, message.detail = 0, -1, -1
     flow.service = flow.service or service
     return message
+
+
+@step
+def cut_out(out: Output, view: Bytes, flow: Record, reader: Record, is_reply: bool) -> None:
+    counts = out.counts[0]
+    excerpt = out.excerpts[counts.excerpts]
+    excerpt.time, excerpt.file, excerpt.offset = reader.time, reader.file, reader.offset
+    excerpt.uid, excerpt.service, excerpt.is_reply = flow.uid, flow.service, is_reply
+    excerpt.client = reader.side ^ 1 if is_reply else reader.side
+    excerpt.start = counts.cut
+    counts.cut += copy(out.cut[counts.cut :], view[:LONGEST_EXCERPT])
+    excerpt.end = counts.cut
+    counts.excerpts += 1
 
 
 @step

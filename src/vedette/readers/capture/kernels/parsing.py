@@ -1,6 +1,6 @@
 """Segments to protocol messages: tells protocols by their content and carries unfinished ones."""
 
-from vedette.readers.capture.kernels import ftp, ssh, tls
+from vedette.readers.capture.kernels import ftp, kerberos, ssh, tls, windows
 from vedette.readers.capture.kernels.dhcp import read_dhcp
 from vedette.readers.capture.kernels.dns import read_dns, read_dns_stream
 from vedette.readers.capture.kernels.http import read_chunk_size, read_http
@@ -13,8 +13,10 @@ from vedette.readers.capture.kernels.messages import (
     FTP_LINES,
     ICMP_MESSAGE,
     IGNORED,
+    KERBEROS,
     NEED_MORE,
     NOT_MINE,
+    QUIC,
     SSH_ENCRYPTED,
     SSH_PLAIN,
     Carry,
@@ -23,6 +25,7 @@ from vedette.readers.capture.kernels.messages import (
     has_room,
 )
 from vedette.readers.capture.kernels.packet import TCP, UDP
+from vedette.readers.capture.kernels.quic import is_opening, read_quic
 from vedette.readers.capture.kernels.reassembly import END, MAX_SEGMENT
 from vedette.readers.capture.kernels.wire import CR, LF, copy, may_start_with, starts_with, u8
 
@@ -61,6 +64,10 @@ def _read_datagram(
         message.code, message.detail = segment.code, segment.sent
         for byte in view[_PING_HEADER:]:
             message.key = mix(message.key + 1, byte) & 0xFFFFFFFF
+    elif flow.service == QUIC or (not flow.service and is_opening(view)):
+        read_quic(view, out, flow, reader)
+    elif flow.service in (0, KERBEROS) and kerberos.is_message(view):
+        kerberos.read_kerberos(view, out, flow, reader)
     elif not read_dhcp(view, out, flow, reader) and _NETBIOS_NAMES not in (
         table.sides[side].port,
         table.sides[side ^ 1].port,
@@ -87,6 +94,9 @@ def _read_message(
         return ssh.read_plain_packet(view, reader)
     if mode == CHUNK_SIZE:
         return read_chunk_size(view, reader)
+    service = windows.service_of(view, table, reader.side)
+    if service:
+        return windows.read_windows(view, is_last, service, out, flow, reader, peer)
     was_greeted = peer.has_spoken or table.sides[reader.side ^ 1].port == _FTP_PORT
     if mode == FTP_LINES or (was_greeted and may_start_with(view, ftp.USER)):
         return ftp.read_ftp(view, out, flow, reader, peer)

@@ -37,14 +37,22 @@ def u64(view: Bytes, at: int) -> int:
 
 @step
 def ordered16(view: Bytes, at: int, big_endian: bool) -> int:
-    return u16(view, at) if big_endian else u8(view, at + 1) << 8 | u8(view, at)
+    return u16(view, at) if big_endian else little16(view, at)
 
 
 @step
 def ordered32(view: Bytes, at: int, big_endian: bool) -> int:
-    if big_endian:
-        return u32(view, at)
-    return ordered16(view, at + 2, False) << 16 | ordered16(view, at, False)
+    return u32(view, at) if big_endian else little32(view, at)
+
+
+@step
+def little16(view: Bytes, at: int) -> int:
+    return u8(view, at + 1) << 8 | u8(view, at)
+
+
+@step
+def little32(view: Bytes, at: int) -> int:
+    return little16(view, at + 2) << 16 | little16(view, at)
 
 
 @step
