@@ -66,6 +66,13 @@ def _tls(events: pl.DataFrame) -> pl.DataFrame:
     )
 
 
+def _quic(events: pl.DataFrame) -> pl.DataFrame:
+    """Suricata logs other packets than the client's hello too."""
+    return events.with_columns(server_name=pl.col("quic.sni").str.to_lowercase()).drop_nulls(
+        "server_name"
+    )
+
+
 def _ssh(events: pl.DataFrame) -> pl.DataFrame:
     """Suricata sees the greetings, not the outcome."""
     client = pl.format("SSH-{}-{}", "ssh.client.proto_version", "ssh.client.software_version")
@@ -84,6 +91,7 @@ def _dhcp(events: pl.DataFrame) -> pl.DataFrame:
 MESSAGES = {
     "http": (Table.HTTP, _http),
     "tls": (Table.TLS, _tls),
+    "quic": (Table.TLS, _quic),
     "ssh": (Table.AUTH, _ssh),
     "dhcp": (Table.DHCP, _dhcp),
 }

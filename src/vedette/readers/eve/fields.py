@@ -14,6 +14,7 @@ def _object(texts: str, **nested: Any) -> pl.Struct:
     return pl.Struct(dict.fromkeys(texts.split(), pl.String) | nested)
 
 
+_INTERFACES = pl.List(_object("uuid"))
 _EVENT = _object(
     "timestamp event_type flow_id community_id proto app_proto src_ip src_port dest_ip dest_port"
     " icmp_type icmp_code",
@@ -33,6 +34,15 @@ _EVENT = _object(
     tls=_object("sni version ja4", ja3=_object("hash")),
     ssh=_object("", client=_object("proto_version software_version")),
     dhcp=_object("client_mac assigned_ip client_ip requested_ip hostname"),
+    smb=_object(
+        "command status_code session_id tree_id share named_pipe filename disposition",
+        ntlmssp=_object("user"),
+        rename=_object("to"),
+        dcerpc=_object("opnum response", interfaces=_INTERFACES),
+    ),
+    dcerpc=_object("response", req=_object("opnum"), interfaces=_INTERFACES),
+    krb5=_object("msg_type failed_request error_code cname sname ticket_encryption"),
+    quic=_object("sni"),
 )
 _SCHEMA: dict[str, Any] = dict(_EVENT.to_schema())
 

@@ -7,7 +7,7 @@ import polars as pl
 from vedette.events.store import Sink
 from vedette.events.tables import Table, conform
 from vedette.readers import values
-from vedette.readers.eve import events, fields
+from vedette.readers.eve import events, fields, windows
 from vedette.readers.eve.dns import Lookups
 from vedette.readers.lines import blocks_of_lines
 from vedette.readers.opened import Opened
@@ -17,7 +17,7 @@ from vedette.readers.summaries.records import as_records
 from vedette.readers.summaries.stitching import Stitcher
 from vedette.readers.tally import Tally
 
-_USED = ("flow", "netflow", "dns", *events.MESSAGES)
+_USED = ("flow", "netflow", "dns", *windows.KINDS, *events.MESSAGES)
 _NEEDS = {
     "time": ("timestamp", "an ISO 8601 time"),
     "protocol": ("proto", "a protocol"),
@@ -29,6 +29,7 @@ _NEEDS = {
 
 def read_eve(opened: Opened, sink: Sink, stitcher: Stitcher, chunk_bytes: int) -> None:
     tally, lookups, has_flows = opened.tally, Lookups(sink), False
+    domain = windows.WindowsEvents(sink)
     for block in _blocks(opened, chunk_bytes):
         # A sensor that logs both kinds tells each flow twice.
         has_flows = has_flows or "flow" in block["event_type"]
@@ -49,6 +50,8 @@ def read_eve(opened: Opened, sink: Sink, stitcher: Stitcher, chunk_bytes: int) -
                 stitcher.add(events.one_way_flows(rows))
             elif kind == "dns":
                 lookups.add(rows)
+            elif kind in windows.KINDS:
+                domain.add(kind, rows)
             else:
                 table, convert = events.MESSAGES[kind]
                 sink(table, conform(table, convert(rows)))

@@ -1,6 +1,6 @@
 """Which log a record belongs to, and its row in an event table."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import NamedTuple
 
 import polars as pl
@@ -9,7 +9,7 @@ from vedette.events.store import Sink
 from vedette.events.tables import Table, conform
 from vedette.readers import values
 from vedette.readers.tally import Tally
-from vedette.readers.zeek import conn
+from vedette.readers.zeek import conn, windows
 
 _ENDS = ("ts", "uid", "proto", "id.orig_h", "id.orig_p", "id.resp_h", "id.resp_p")
 LIST_FIELDS = ("answers", "resp_mime_types")
@@ -37,6 +37,10 @@ def _tls(log: pl.DataFrame) -> pl.DataFrame:
     return log.with_columns(pl.col("server_name").str.to_lowercase())
 
 
+def _quic(log: pl.DataFrame) -> pl.DataFrame:
+    return _tls(log).with_columns(protocol=pl.lit("udp"))
+
+
 def _ssh(log: pl.DataFrame) -> pl.DataFrame:
     success, attempts = values.truth(pl.col("auth_success")), values.short(pl.col("auth_attempts"))
     refused = attempts.fill_null(1) - success.cast(pl.Int64)
@@ -60,12 +64,16 @@ def _dhcp(log: pl.DataFrame) -> pl.DataFrame:
 
 class _Log(NamedTuple):
     table: Table
-    convert: Callable[[pl.DataFrame], pl.DataFrame]
+    # Gives that table's rows, or else several tables with theirs.
+    convert: Callable[[pl.DataFrame], pl.DataFrame | Iterable[tuple[Table, pl.DataFrame]]]
     marks: int  # the first so many fields mark a record as this log's: no other log has them
     fields: tuple[str, ...]
+    pattern: str | None = None  # what a mark must hold, where its name is too plain to be unique
 
 
 _LOGS = (
+    # First, since it has ssl.log's mark, `server_name`.
+    _Log(Table.TLS, _quic, 2, ("client_initial_dcid", "server_scid", "server_name")),
     _Log(Table.FLOW, conn.flows, 3, conn.FIELDS),
     _Log(Table.DNS, _dns, 4, ("query", "qtype", "rcode", "rejected", "answers")),
     _Log(
@@ -86,15 +94,36 @@ _LOGS = (
         4,
         ("assigned_addr", "assigned_ip", "client_addr", "host_name", "mac"),
     ),
+    _Log(Table.RPC, windows.calls, 2, ("named_pipe", "endpoint", "operation")),
+    _Log(
+        Table.SMB, windows.files, 1, ("action", "path", "name", "size", "times.modified"), "^SMB::"
+    ),
+    _Log(Table.SMB, windows.mappings, 2, ("share_type", "native_file_system", "path")),
+    _Log(
+        Table.AUTH,
+        windows.kerberos_tables,
+        2,
+        ("request_type", "error_msg", "client", "service", "success", "cipher"),
+        "^(?:AS|TGS)$|^KDC_ERR_",
+    ),
+    _Log(
+        Table.AUTH,
+        windows.ntlm_logins,
+        4,
+        (
+            *("domainname", "server_nb_computer_name", "server_dns_computer_name", "hostname"),
+            *("username", "success"),
+        ),
+    ),
 )
-# These mark sip.log and quic.log, which share fields with those above.
-_OTHER_LOGS = ("call_id", "client_initial_dcid", "request_from")
+# These mark sip.log, which shares fields with those above.
+_OTHER_LOGS = ("call_id", "request_from")
 FIELDS = frozenset(_ENDS).union(_OTHER_LOGS, *(log.fields for log in _LOGS))
 
 
 def field_name(written: str) -> str:
     name = written.strip(' "').lower()
-    return name.replace("_", ".", 1) if name.startswith("id_") else name
+    return name.replace("_", ".", 1) if name.startswith(("id_", "times_")) else name
 
 
 def convert(records: pl.DataFrame, sink: Sink, tally: Tally) -> None:
@@ -105,16 +134,20 @@ def convert(records: pl.DataFrame, sink: Sink, tally: Tally) -> None:
     for log in _LOGS:
         if set(marks := log.fields[: log.marks]).isdisjoint(records.columns):
             continue
-        own, records = records.filter(is_own := _has_any(records, marks)), records.remove(is_own)
+        is_own = _has_any(records, marks, log.pattern)
+        own, records = records.filter(is_own), records.remove(is_own)
         taken += len(own)
         own = _sound(_with_fields(own, (*_ENDS, *log.fields)), log.table, tally)
         tally.records += len(own)
-        sink(log.table, conform(log.table, log.convert(own)))
+        rows = log.convert(own)
+        for table, part in [(log.table, rows)] if isinstance(rows, pl.DataFrame) else rows:
+            sink(table, conform(table, part))
     tally.unused += total - taken
 
 
-def _has_any(records: pl.DataFrame, names: tuple[str, ...]) -> pl.Expr:
-    present = [pl.col(name).is_not_null() for name in names if name in records.columns]
+def _has_any(records: pl.DataFrame, names: tuple[str, ...], pattern: str | None = None) -> pl.Expr:
+    fields = [pl.col(name) for name in names if name in records.columns]
+    present = [(f.str.extract(f"(?i){pattern}", 0) if pattern else f).is_not_null() for f in fields]
     return pl.any_horizontal(present) if present else pl.lit(False)
 
 
