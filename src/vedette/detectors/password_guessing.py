@@ -4,7 +4,15 @@ from dataclasses import dataclass
 import polars as pl
 
 from vedette.detectors.detector import CREDENTIAL_ACCESS, Context, Detector, threshold
-from vedette.detectors.episodes import commonest, in_episodes, measured, of_busy, one_each, where
+from vedette.detectors.episodes import (
+    Episode,
+    commonest,
+    in_episodes,
+    measured,
+    of_busy,
+    one_each,
+    where,
+)
 from vedette.events.store import Events
 from vedette.events.tables import Table
 from vedette.phrases import count, listing
@@ -12,11 +20,23 @@ from vedette.results import Finding, Severity
 
 _BURST = "10m"
 _SPRAYED_USERS = 3  # from so many on, a name that never failed may be the next on a list
+_SPRAY = "1h"
+_DOMAIN_SERVICES, _SMB_PORTS = ("kerberos", "ntlm"), (139, 445)
+_FEW_EACH = 3  # a spray stays under the tries that lock an account
+_IN_DOMAIN = pl.col("service").is_in(_DOMAIN_SERVICES)
+_FAILED = (~pl.col("success")).cast(pl.Int64)
+# Keys that are refused on the way to a success are no guesses.
+_REFUSED = pl.when("success").then(0).otherwise("failures").cast(pl.Int64)
 
 
 @dataclass(frozen=True)
 class PasswordGuessing(Detector):
-    """One source fails to log in again and again, over SSH, FTP or HTTP Basic.
+    """One source fails to log in again and again, over SSH, FTP, HTTP Basic, Kerberos or NTLM.
+
+    That may be many passwords on one account, one password on many (spraying), or names alone, to
+    learn which exist. Windows repeats an old password by itself, so over Kerberos and NTLM machine
+    accounts are left out, and failures of one or two accounts are low unless they come rapidly or
+    on many hosts.
 
     The finding is high when a login then succeeds on a host that was being guessed at, unless the
     source had been logging in there as that user before.
@@ -26,7 +46,7 @@ class PasswordGuessing(Detector):
     kind = "brute-force"
     tactic = CREDENTIAL_ACCESS
     techniques = ("T1110",)
-    tables = (Table.AUTH, Table.HTTP)
+    tables = (Table.AUTH, Table.HTTP, Table.SMB, Table.RPC)
     key = ("src", "service")
     quiet_seconds = 3600
     harmless = "A script or a saved session that still has an old password."
@@ -44,69 +64,126 @@ class PasswordGuessing(Detector):
     failing: float = threshold(
         0.75, "share of logins that fail", "A busy jump host fails now and then, among successes."
     )
+    accounts: float = threshold(
+        5,
+        "accounts that fail in an hour",
+        "A person has two or three, and one who mistypes soon gets in, which is not counted.",
+    )
+    rapid: float = threshold(
+        20,
+        "failures in a minute",
+        "A client with an old password retries a few times, and then waits for a minute or more.",
+    )
+    hosts: float = threshold(
+        10, "hosts that refuse one account", "A desktop keeps a password for a handful of servers."
+    )
 
     def detect(self, events: Events, context: Context) -> Iterator[Finding]:
-        failures, success = pl.col("failures"), pl.col("success")
-        rows = of_busy(_logins(events), self.key, failures.sum() >= min(self.burst, self.total))
+        least = min(self.burst, self.total, self.accounts)
+        rows = of_busy(_logins(events), self.key, pl.col("failures").sum() >= least)
         if rows.is_empty():
             return
-        # Keys that are refused on the way to a success are no guesses.
-        refused = pl.when(success).then(0).otherwise(failures).cast(pl.Int64)
-        failed, every = (~success).cast(pl.Int64), one_each()
-
-        def lately(amount: pl.Expr) -> pl.Expr:
-            return amount.rolling_sum_by("time", _BURST)
-
-        # Each moment is judged by what led up to it, so later logins cannot undo a finding.
-        is_burst = (
-            (lately(refused) >= self.burst)
-            & (lately(failed) >= self.connections)
-            & (lately(failed) >= self.failing * lately(every))
-        )
-        is_long = (refused.cum_sum() >= self.total) & (
-            failed.cum_sum() >= self.failing * every.cum_sum()
-        )
+        success, user, got_in = pl.col("success"), pl.col("user"), pl.col("got_in")
         rows = in_episodes(rows.sort("success", "uid", "user"), self.key, self.quiet_seconds)
-        guessing = where(rows, (is_burst | is_long).any())
-
-        at_host, user = ("episode", "dst"), pl.col("user")
-        guesses = failed.cum_sum().over(at_host)
-        was_welcome = (success & (guesses < self.connections)).any().over(*at_host, user)
-        is_spray = user.filter(~success).n_unique().over(at_host) >= _SPRAYED_USERS
-        was_tried = (~success).any().over(*at_host, user) | is_spray
-        guessing = guessing.with_columns(got_in=success & ~was_welcome & was_tried)
-        got_in = pl.col("got_in")
+        guessing = where(rows, (self._is_guessing() | self._is_spraying()).any())
+        guessing = guessing.with_columns(
+            is_stale=self._is_stale().over("episode"),
+            guesses=_FAILED.cum_sum().over("episode", "dst"),
+        ).with_columns(got_in=self._got_in() & ~pl.col("is_stale"))
+        is_unknown = pl.col("error") == "unknown-user"
         for episode in measured(
             guessing.filter(~success | got_in),
             self.key,
             service=pl.col("service").first(),
-            failures=refused.sum(),
+            failures=_REFUSED.sum(),
             connections=pl.col("uid").filter(~success).n_unique(),
             user_count=user.filter(~success).drop_nulls().n_unique(),
             users=commonest(user.filter(~success)),
+            unknown_users=user.filter(is_unknown).drop_nulls().n_unique(),
+            inferred_failures=(pl.col("error") == "inferred").sum(),
+            is_stale=pl.col("is_stale").first(),
             clients=commonest(pl.col("client"), 3),
             entered=commonest(pl.col("dst").filter(got_in)),
             entered_as=commonest(user.filter(got_in)),
             entered_at=pl.col("time").filter(got_in).min().dt.strftime("%Y-%m-%dT%H:%M:%S%.6fZ"),
         ):
-            service = episode["service"].upper()
-            users = listing(episode["users"], 3, episode["user_count"])
-            reason = (
-                f"Failed {count(episode['failures'], f'{service} login')} on"
-                f" {count(episode['connections'], 'connection')} in {episode.length}"
-                f"{f', as {users}' if users else ''}."
+            yield self._told(episode)
+
+    def _is_guessing(self) -> pl.Expr:
+        """Each moment is judged by what led up to it, so later logins cannot undo a finding."""
+        is_burst = (
+            (_lately(_REFUSED) >= self.burst)
+            & (_lately(_FAILED) >= self.connections)
+            & (_lately(_FAILED) >= self.failing * _lately(one_each()))
+        )
+        is_long = (_REFUSED.cum_sum() >= self.total) & (
+            _FAILED.cum_sum() >= self.failing * one_each().cum_sum()
+        )
+        return is_burst | is_long
+
+    def _is_spraying(self) -> pl.Expr:
+        """A gateway speaks for many people, but most of them get in."""
+        user, success = pl.col("user"), pl.col("success")
+        is_new = pl.struct(user, success, pl.col("time").dt.truncate(_SPRAY)).is_first_distinct()
+        is_shut_out = user.is_first_distinct() & ~user.is_in(user.filter(success).implode())
+        shut_out = _lately(is_shut_out.fill_null(False).cast(pl.Int64), _SPRAY)
+        let_in = _lately((is_new & success).cast(pl.Int64), _SPRAY)
+        return (shut_out >= self.accounts) & (shut_out >= self.failing * (shut_out + let_in))
+
+    def _is_stale(self) -> pl.Expr:
+        """An aggregate: whether this is how a saved password looks once it has been changed."""
+        has_failed = ~pl.col("success")
+        return (
+            _IN_DOMAIN.first()
+            & (pl.col("user").filter(has_failed).n_unique() < _SPRAYED_USERS)
+            & (pl.col("dst").filter(has_failed).n_unique() < self.hosts)
+            & (_lately(_FAILED, "1m").max() < self.rapid)
+        )
+
+    def _got_in(self) -> pl.Expr:
+        at_host, user, success = ("episode", "dst"), pl.col("user"), pl.col("success")
+        was_welcome = (success & (pl.col("guesses") < self.connections)).any().over(*at_host, user)
+        is_spray = user.filter(~success).n_unique().over(at_host) >= _SPRAYED_USERS
+        # A domain's hosts log their own users in all day, so there it must be amid the failures.
+        is_amid = ~_IN_DOMAIN | (_lately(_FAILED, "1m").over("episode") > 0)
+        was_tried = (~success).any().over(*at_host, user) | (is_spray & is_amid)
+        return success & ~was_welcome & was_tried
+
+    def _told(self, episode: Episode) -> Finding:
+        service = episode["service"].upper().replace("KERBEROS", "Kerberos")
+        users = listing(episode["users"], 3, episode["user_count"])
+        reason = (
+            f"Failed {count(episode['failures'], f'{service} login')} on"
+            f" {count(episode['connections'], 'connection')} in {episode.length}"
+            f"{f', as {users}' if users else ''}."
+        )
+        if unknown := episode["unknown_users"]:
+            reason += f" The server did not know {count(unknown, 'name')}."
+        if inferred := episode["inferred_failures"]:
+            reason += (
+                f" For {inferred:,} no refusal was logged, but the connection went no further."
             )
-            if not episode["entered"]:
-                title = f"{episode.who} tried {service} passwords on {episode.whom}"
-                yield self.finding(episode, title, f"{reason} None was seen to succeed.")
-                continue
+        if episode["is_stale"]:
+            title = f"{episode.who} keeps failing to log in to {episode.whom} over {service}"
+            reason += " The pace is that of a saved password that has since been changed."
+            return self.finding(episode, title, reason, Severity.LOW)
+        is_spray = episode["user_count"] >= max(self.accounts, episode["failures"] / _FEW_EACH)
+        techniques = ["T1110.003"] if is_spray else list(self.techniques)
+        if episode["entered"]:
             entered, name = listing(episode["entered"]), listing(episode["entered_as"])
-            yield self.finding(
-                episode,
-                f"{episode.who} guessed its way into {entered} over {service}",
-                f"{reason} Then it logged in{f' as {name}' if name else ''}.",
-                Severity.HIGH,
-            )
+            title = f"{episode.who} guessed its way into {entered} over {service}"
+            reason += f" Then it logged in{f' as {name}' if name else ''}."
+            return self.finding(episode, title, reason, Severity.HIGH, techniques=techniques)
+        title = f"{episode.who} tried {service} passwords on {episode.whom}"
+        if is_spray:
+            accounts = count(episode["user_count"], f"{service} account")
+            title = f"{episode.who} tried {accounts} on {episode.whom}"
+        reason += " None was seen to succeed."
+        return self.finding(episode, title, reason, techniques=techniques)
+
+
+def _lately(amount: pl.Expr, window: str = _BURST) -> pl.Expr:
+    return amount.rolling_sum_by("time", window)
 
 
 def _logins(events: Events) -> pl.LazyFrame:
@@ -115,17 +192,34 @@ def _logins(events: Events) -> pl.LazyFrame:
     basic = events[Table.HTTP].filter(
         pl.col("user").is_not_null(), is_refused | (pl.col("status") < 400)
     )
+    is_machine = _IN_DOMAIN & pl.col("user").str.ends_with("$").fill_null(False)
+    named = events[Table.AUTH].remove(is_machine)
     return pl.concat(
         [
-            events[Table.AUTH]
-            .drop_nulls("success")
-            .select(*shared, "service", "client", "success", "failures"),
+            pl.concat([named.drop_nulls("success"), _gone_no_further(named, events)]).select(
+                *shared, "service", "client", "success", "failures", "error"
+            ),
             basic.select(
                 *shared,
                 service=pl.lit("http"),
                 client="user_agent",
                 success=~is_refused,
                 failures=is_refused.cast(pl.UInt32),
+                error=pl.lit(None, pl.String),
             ),
         ]
+    )
+
+
+def _gone_no_further(logins: pl.LazyFrame, events: Events) -> pl.LazyFrame:
+    """Windows refuses an SMB login in a way that Zeek leaves blank. One that works is then used."""
+    used = pl.concat(events[table].select("uid") for table in (Table.SMB, Table.RPC))
+    return (
+        logins.filter(
+            pl.col("service") == "ntlm",
+            pl.col("dst_port").is_in(_SMB_PORTS),
+            pl.col("success").is_null() & pl.col("error").is_null(),
+        )
+        .join(used, on="uid", how="anti")
+        .with_columns(success=False, failures=pl.lit(1, pl.UInt32), error=pl.lit("inferred"))
     )
