@@ -2,21 +2,27 @@
 
 from dataclasses import fields
 
+from vedette.detectors.admin_fan_out import AdminFanOut
 from vedette.detectors.arp_spoof import ArpSpoof
 from vedette.detectors.arp_sweep import ArpSweep
 from vedette.detectors.detector import Context, Detector
+from vedette.detectors.directory_replication import DirectoryReplication
 from vedette.detectors.flow_model import FlowModel
 from vedette.detectors.host_sweep import HostSweep
 from vedette.detectors.icmp_flood import IcmpFlood
+from vedette.detectors.kerberoasting import Kerberoasting
 from vedette.detectors.password_guessing import PasswordGuessing
 from vedette.detectors.port_scan import PortScan
 from vedette.detectors.protocol_scan import ProtocolScan
 from vedette.detectors.reflection import Reflection
+from vedette.detectors.remote_execution import RemoteExecution
 from vedette.detectors.repeated_logins import RepeatedLogins
 from vedette.detectors.slow_http import SlowHttp
 from vedette.detectors.syn_flood import SynFlood
 from vedette.detectors.udp_flood import UdpFlood
 from vedette.detectors.user_model import UserModel
+from vedette.detectors.winrm_shell import WinrmShell
+from vedette.detectors.zerologon import Zerologon
 from vedette.errors import SettingsError
 from vedette.events.store import Events
 from vedette.progress import Progress
@@ -28,6 +34,7 @@ DETECTORS: dict[str, type[Detector]] = {
     for detector in (
         *(PortScan, ProtocolScan, HostSweep, ArpSweep),
         *(SynFlood, UdpFlood, IcmpFlood, Reflection, SlowHttp),
+        *(RemoteExecution, WinrmShell, AdminFanOut, DirectoryReplication, Zerologon, Kerberoasting),
         *(PasswordGuessing, RepeatedLogins, ArpSpoof, FlowModel, UserModel),
     )
 }
