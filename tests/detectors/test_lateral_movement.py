@@ -55,6 +55,12 @@ def test_each_way_to_run_code(scan, traffic, interface, call, technique):
     assert (finding.techniques, finding.evidence["reached"]) == ([technique], [SERVER])
 
 
+def test_using_wmi_does_not_vouch_for_an_unknown_object(scan, traffic):
+    calls(traffic, 0, "IRemoteSCMActivator", domain.activation("WMI"), port=135)
+    calls(traffic, 1, "IDispatch", INVOKE)
+    assert len(alarms(scan(traffic))) == 1
+
+
 def test_a_refused_call_reaches_nothing(scan, traffic):
     calls(traffic, 0, "IWbemServices", SEALED_METHOD, reply=domain.fault())
     (finding,) = alarms(scan(traffic))

@@ -6,7 +6,7 @@ import polars as pl
 
 from vedette.events.store import Events
 from vedette.events.tables import Table
-from vedette.readers.rpc_names import RUNNING_CLASSES
+from vedette.readers.rpc_names import RUNNING_CLASSES, WMI
 
 
 class Act(NamedTuple):
@@ -98,7 +98,7 @@ def _of_calls(calls: pl.DataFrame) -> pl.DataFrame:
         queries=operation.str.contains(_WMI_QUERY).sum().over("uid").cast(pl.Int64),
     )
     # Where the class is known it decides, and the methods that are called on it add nothing.
-    knows_class = (is_activation & subject.is_not_null()).any().over("src", "dst")
+    knows_class = (is_activation & (subject != WMI)).any().over("src", "dst")
     is_harmless = (
         pl.when(is_activation)
         .then(~subject.is_in(list(RUNNING_CLASSES.values())).fill_null(False))
