@@ -6,6 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from quic_packets import FIRST_ID, VERSIONS, crypto, initial, keys
 
+import vedette
 from vedette.demo import packets, payloads
 
 NAME = "video.example"
@@ -58,3 +59,11 @@ def test_nonsense_inside_and_outside_the_encryption(scan, inner, outer):
     damaged = (b"\xc0\0\0\0\1" + outer).ljust(1200, b"\xff")
     result = scan(sent(damaged, initial(inner), initial(crypto(0, b"\1" + inner))))
     assert result.inputs[0].records == 3
+
+
+@pytest.mark.parametrize(
+    "name", ["quic-mvfst-22.pcap.xz", "quic-mvfst-exp.pcap", "quic_q50.pcap", "quic_t51.pcap.xz"]
+)
+def test_vendors_versions_in_public_captures(public_data, name):
+    (server,) = names(vedette.scan(public_data / "benign/apps" / name))
+    assert "." in server
