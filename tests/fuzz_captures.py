@@ -84,7 +84,8 @@ def mutated(data, pick):
         if kind < 0.15:
             del data[at:]
         elif kind < 0.25:
-            data[at:at] = data[pick.randint(0, at) : at] * pick.choice([1, 1, 200])
+            piece = data[pick.randint(0, at) : at]
+            data[at:at] = piece * pick.choice([1, 1, 200 if len(piece) < 10_000 else 2])
         else:
             patch = pick.choice(EDGES) if kind < 0.6 else pick.randbytes(pick.randint(1, 2))
             data[at : at + len(patch)] = patch
