@@ -30,9 +30,12 @@ models: .venv/installed-dev
 
 cases: .venv/installed
 	$(BIN)/python benchmarks/cases.py $(TOOLS)/score-cases $(BIN)/vedette
+	$(BIN)/python benchmarks/merged.py $(DATA)
+	$(BIN)/python benchmarks/baseline.py $(DATA)
 
 bench: .venv/installed
 	$(BIN)/python benchmarks/speed.py $(DATA) $(TOOLS)/grow-capture
+	$(BIN)/python benchmarks/log_speed.py $(DATA)
 
 lab: .venv/installed-dev
 	$(BIN)/python benchmarks/lab.py $(DATA) $(SECTIONS)

@@ -8,13 +8,12 @@ import sys
 import tempfile
 from pathlib import Path
 
-ONLY = ["attacks/scan", "attacks/flood", "attacks/brute-force", "attacks/arp-spoof", "benign/"]
-SKIP = ["kerberos"]  # it has no reader
+from recordings import NOT_NETWORK
 
 
 def main(score_cases: Path, vedette: Path) -> int:
     command = [score_cases, "--vedette", vedette]
-    command += [f"--only={text}" for text in ONLY] + [f"--skip={text}" for text in SKIP]
+    command += [f"--skip={text}" for text in NOT_NETWORK]
     status = 0
     for title, settings in (
         ("Defaults", ""),

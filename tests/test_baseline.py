@@ -13,6 +13,8 @@ from sklearn.cluster import DBSCAN
 
 import vedette
 from vedette.baseline.grouping import NOISE, dbscan
+from vedette.demo import packets, windows
+from vedette.demo.traffic import Traffic
 
 HOST, OUTSIDE, SERVER = DESKS[0], "203.0.113.80", "10.0.0.20"
 STORED = Path(__file__).parent / "stored" / "baseline-1.vedette"
@@ -161,3 +163,13 @@ def test_a_damaged_baseline_is_refused(tmp_path, member, content, message):
                 bad.writestr(name, text)
     with pytest.raises(vedette.VedetteError, match=message):
         vedette.scan(tmp_path, baseline=tmp_path / "bad")
+
+
+def test_an_admin_host_that_the_baseline_knows_stays_low_and_another_does_not(scan, tmp_path):
+    before, today = Traffic(), Traffic()
+    windows.install_service(before, 0, "10.0.0.9", DESKS[0])
+    (tmp_path / "before.pcap").write_bytes(packets.pcap(before.frames()))
+    baseline = vedette.learn_baseline(tmp_path / "before.pcap").baseline
+    windows.install_service(today, DAY, "10.0.0.9", DESKS[1])
+    windows.install_service(today, DAY, DESKS[2], DESKS[3])
+    assert [finding.sources for finding in alarms(scan(today, baseline))] == [[DESKS[2]]]

@@ -1,10 +1,13 @@
 from datetime import date, timedelta
 
 import pytest
+from domain import CONTROLLER as DOMAIN_CONTROLLER
+from domain import WRONG_PASSWORD, kerberos
 from sites import DAY, DESKS, HOUR, alarms
 from summaries import Half, event
 
 import vedette
+from vedette.demo import windows
 from vedette.demo.traffic import START
 
 INTRUDER, SERVER, CONTROLLER, PROXY = "198.51.100.66", "10.0.0.20", "203.0.113.80", "10.0.0.2"
@@ -204,3 +207,18 @@ def test_a_wrong_suppression_is_refused(tmp_path, rule, message):
     (tmp_path / "vedette.toml").write_text(f"[[suppress]]\n{rule}")
     with pytest.raises(vedette.VedetteError, match=message):
         vedette.scan(tmp_path, settings=vedette.Settings.load(tmp_path / "vedette.toml"))
+
+
+def test_a_guessed_account_links_its_later_use_but_not_the_domain_controller(scan, traffic):
+    for n in range(8):
+        kerberos(traffic, n, f"user{n}", WRONG_PASSWORD, client="10.0.0.66")
+    kerberos(traffic, 9, "Carol", client="10.0.0.66")
+    windows.install_service(traffic, 900, "10.0.0.67", "10.0.0.68", user="carol")
+    for port in range(1, 50):
+        traffic.probe(2 * HOUR, DOMAIN_CONTROLLER, "10.0.0.99", port, "RA")
+    chain, other = scan(traffic).incidents
+    assert [finding.title for finding in chain.findings] == [
+        "10.0.0.66 guessed the password of Carol",
+        "10.0.0.67 ran code on 10.0.0.68",
+    ]
+    assert other.findings[0].sources == [DOMAIN_CONTROLLER]

@@ -30,9 +30,14 @@ def test_the_demos_break_in_is_one_incident_in_order(demo_files):
     ] == [
         ("port-scan", scenario.INTRUDER),
         ("password-guessing", scenario.INTRUDER),
+        ("beacon", scenario.WEB),
         ("arp-sweep", scenario.WEB),
-        ("password-guessing", scenario.WEB),
-        ("arp-spoof", scenario.WEB),
+        ("remote-execution", scenario.WEB),
+        ("dns-tunnel", scenario.FILES),
+    ]
+    assert break_in.stages == [
+        *("Reconnaissance", "Credential Access", "Command and Control"),
+        *("Discovery", "Lateral Movement", "Exfiltration"),
     ]
     assert break_in.host_names[scenario.WEB] == "web-01"
     assert [incident.findings[0].kind for incident in others] == ["brute-force", "flood"]

@@ -12,7 +12,6 @@ from vedette.baseline import baseline_file, learning
 from vedette.baseline.profile import Baseline, Learned
 from vedette.case import folder as cases
 from vedette.detectors import user_model
-from vedette.detectors.catalogue import DETECTORS
 from vedette.errors import CaseError, ModelError, OutputError, SettingsError
 from vedette.events import cic_columns
 from vedette.events.feature_sets import FeatureSet
@@ -21,11 +20,12 @@ from vedette.events.tables import SCHEMAS, Table
 from vedette.incidents.analysis import Analysis
 from vedette.incidents.narrowing import Narrowing, Time
 from vedette.incidents.parties import is_alarm
+from vedette.incidents.suppression import habits_of
 from vedette.learning.model import Model, ModelOrPath, model_of_rows
 from vedette.outputs import table_file
 from vedette.progress import Progress
 from vedette.readers.evidence import EvidenceReader, Reading
-from vedette.results import Report, Severity
+from vedette.results import Report
 from vedette.settings import Settings
 
 Paths = str | os.PathLike[str] | Iterable[str | os.PathLike[str]]
@@ -114,19 +114,14 @@ def learn_baseline(
     site = analysis.site(narrowing.events(store.tables()))
     findings = analysis.findings(site)
     progress.stage("Learning", 0)
-    habits = {
-        each.id: DETECTORS[each.detector].habits(each)
-        for each in findings
-        if each.severity < Severity.HIGH
-    }
     alarms = [each for each in analysis.suppressions.apply(findings)[0] if is_alarm(each)]
-    attacks = [each for each in alarms if not habits.get(each.id)]
-    baseline = learning.learn(site, set().union(*habits.values()), attacks)
+    attacks = [each for each in alarms if not habits_of(each)]
+    baseline = learning.learn(site, set().union(*map(habits_of, findings)), attacks)
     if output is not None:
         _spare(Path(output), [each.path for each in reading.inputs])
         baseline_file.write(baseline, Path(output))
     report = Report(reading.inputs, reading.passed_over, reading.notes, [])
-    return Learned(baseline, [each for each in alarms if habits.get(each.id)], attacks, report)
+    return Learned(baseline, [each for each in alarms if habits_of(each)], attacks, report)
 
 
 def open_case(folder: str | os.PathLike[str]) -> ScanResult:

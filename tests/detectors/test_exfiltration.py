@@ -15,10 +15,10 @@ def test_an_upload_to_a_bare_address(scan, logs):
     assert "the address was never looked up" in finding.reason
 
 
-def test_a_gigabyte_to_a_drop_site_is_high(scan, logs):
+def test_an_upload_to_a_drop_site(scan, logs):
     logs.office(4 * HOUR).visit(3 * HOUR, VICTIM, DROP, "store3.gofile.io", sent=2_000_000_000)
     (finding,) = alarms(scan(logs))
-    assert (finding.severity, finding.targets) == ("high", ["store3.gofile.io", DROP])
+    assert finding.targets == ["store3.gofile.io", DROP]
 
 
 def test_an_upload_to_a_name_that_is_new_after_a_day(scan, logs):

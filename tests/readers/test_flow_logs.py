@@ -42,12 +42,14 @@ def test_eves_other_events_reach_their_tables(scan):
         + event("ssh", ssh={"client": {"proto_version": "2.0", "software_version": "Go"}})
         + event("dhcp", dhcp={"assigned_ip": "10.0.0.5", "hostname": "pc"})
         + event("alert", alert={"signature": "x"}, http={"hostname": "h"})
+        + event("fileinfo")
     )
     assert result.events("dns").select("query", "response_code").rows() == [("a.example", None)]
     assert result.events("http").select("host", "uri", "status").rows() == [("h", "/a", 404)]
     assert result.events("tls").select("version", "ja3").rows() == [("TLSv12", "ab")]
     assert result.events("auth").select("client", "success").rows() == [("SSH-2.0-Go", None)]
     assert result.events("dhcp").select("address", "host_name").rows() == [("10.0.0.5", "pc")]
+    assert result.events("alert")["signature"].to_list() == ["x"]
     assert [each.reason for each in result.passed_over] == ["1 record of kinds that are not used"]
 
 
@@ -67,9 +69,9 @@ def test_bad_eve_lines_are_counted(scan):
     assert account.problem == "line 2: dest_ip is 'nine', not an address"
 
 
-def test_alerts_alone_are_an_error_that_says_so(scan):
+def test_unused_events_alone_are_an_error_that_says_so(scan):
     with pytest.raises(InputError, match="1 record of kinds that are not used"):
-        scan(event("alert"))
+        scan(event("fileinfo"))
 
 
 def argus_row(rest, start="2024/05/01 10:00:00.250000,0.5"):
@@ -107,6 +109,7 @@ def test_arp_rows_raise_no_alarm_and_other_links_are_counted(scan, name):
     )
     assert result.events("arp").filter(is_reply=True)["src"].to_list() == ["10.0.0.1"] * 58
     assert (result.incidents, len(result.events("flow"))) == ([], 0)
+    assert result.events("alert")["signature"].to_list() == ["x"]
     assert [each.reason for each in result.passed_over] == ["1 record of kinds that are not used"]
 
 
@@ -134,6 +137,7 @@ def test_vpc_periods_without_data_are_told_apart(scan):
     (account,) = result.inputs
     assert (account.format, account.records, account.skipped) == ("aws-vpc", 1, 1)
     assert account.problem == "line 3: AWS left records out here (SKIPDATA)"
+    assert result.events("alert")["signature"].to_list() == ["x"]
     assert [each.reason for each in result.passed_over] == ["1 record of kinds that are not used"]
 
 

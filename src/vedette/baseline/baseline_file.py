@@ -17,7 +17,7 @@ _CARD = "baseline.json"
 _MOST_BYTES = 1 << 30
 
 
-class _Version(BaseModel):
+class _Version(BaseModel, defer_build=True):
     format_version: int = FORMAT_VERSION
 
 

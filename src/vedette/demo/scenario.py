@@ -3,16 +3,18 @@
 Outside addresses are from the ranges that are kept for documentation.
 """
 
+import base64
 import json
 from pathlib import Path
 
 from vedette.atomic import replacing
-from vedette.demo import packets, payloads
+from vedette.demo import packets, payloads, windows
 from vedette.demo.traffic import START, Traffic
 from vedette.errors import OutputError
 
 GATEWAY, WEB, FILES, BRANCH = "10.0.0.1", "10.0.0.20", "10.0.0.30", "10.0.9.5"
 INTRUDER, STRANGER = "203.0.113.66", "198.51.100.23"
+CONTROLLER, _CONTROLLER_NAME, _DROP_DOMAIN = "203.0.113.90", "cdn.statsync.example", "example.net"
 DESKS = {"10.0.0.101": "ada-laptop", "10.0.0.102": "ben-desktop", "10.0.0.103": "reception"}
 _SITES = {
     f"{name}.example.com": f"192.0.2.{n}" for n, name in enumerate(["mail", "news", "cdn"], 10)
@@ -65,15 +67,18 @@ def _break_in(traffic: Traffic) -> None:
         traffic.probe(240 + port / 400, INTRUDER, WEB, port, "SA" if port in (22, 80) else "RA")
     for attempt in range(24):
         traffic.ssh(400 + 6 * attempt, INTRUDER, WEB, refusals=3, gets_in=attempt == 23)
+    time = 600.0
+    while time < _LENGTH:
+        traffic.https(time, WEB, CONTROLLER, _CONTROLLER_NAME, 300, sent=420)
+        time += traffic.random.uniform(8, 12)
     web = packets.mac_of(WEB)
     for host in range(1, 255):
         traffic.add(720 + host / 100, packets.arp(web, WEB, f"10.0.0.{host}", is_reply=False))
-    for attempt in range(16):
-        traffic.ftp(850 + 2 * attempt, WEB, FILES, [("admin", False), ("backup", False)])
-    for time in range(1100, 1160, 2):
-        for victim, other in (("10.0.0.102", FILES), (FILES, "10.0.0.102")):
-            lie = packets.arp(web, other, victim, is_reply=True, to=packets.mac_of(victim))
-            traffic.add(time, lie)
+    windows.install_service(traffic, 900, WEB, FILES)
+    for number in range(240):
+        piece = base64.b32encode(traffic.random.randbytes(70)).decode().lower()
+        name = f"{piece[:56]}.{piece[56:]}.{_DROP_DOMAIN}"
+        traffic.look_up(1100 + number / 2, FILES, GATEWAY, name, "0.0.0.0")
 
 
 def _flood(traffic: Traffic) -> None:

@@ -49,10 +49,12 @@ class Traffic:
         request = payloads.dhcp_request(address, host_name)
         self.add(time, packets.udp("0.0.0.0", 68, "255.255.255.255", 67, request))
 
-    def https(self, time: float, client: str, server: str, name: str, size: int) -> None:
+    def https(
+        self, time: float, client: str, server: str, name: str, size: int, sent: int = 0
+    ) -> None:
         connection = self.connection(time, client, server, 443)
         connection.exchange(payloads.client_hello(name), payloads.server_hello())
-        request, page = (self.random.randbytes(n) for n in (self.random.randint(200, 900), size))
+        request, page = map(self.random.randbytes, (sent or self.random.randint(200, 900), size))
         connection.exchange(payloads.tls_record(23, request), payloads.tls_record(23, page))
         connection.close()
 

@@ -80,9 +80,14 @@ def run(
     # Polars lets go of the interpreter, so a second detector fills the gaps of the first.
     pool = ThreadPoolExecutor(_AT_ONCE)
     try:
-        for found in pool.map(detect, reversed(detectors)):  # the models take longest
+        for found in pool.map(detect, sorted(detectors, key=_is_quick)):
             findings += found
             progress.advance(1)
     finally:
         pool.shutdown(cancel_futures=True)
     return findings
+
+
+def _is_quick(detector: Detector) -> bool:
+    """The models take longest, so they start first."""
+    return not isinstance(detector, FlowModel)

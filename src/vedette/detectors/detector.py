@@ -57,8 +57,9 @@ class Detector:
 
     @classmethod
     def habits(cls, finding: Finding) -> set[str]:
-        parties = {"source": finding.sources[0], "target": finding.targets[0]} if cls.habit else {}
-        return {" ".join([cls.id, *map(parties.__getitem__, cls.habit)])} if parties else set()
+        parties = {"source": finding.sources, "target": finding.targets}
+        words = [parties[role][0] for role in cls.habit]
+        return {" ".join([cls.id, *words])} if words else set()
 
     def detect(self, events: Events, context: Context) -> Iterator[Finding]:
         raise NotImplementedError

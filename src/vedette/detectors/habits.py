@@ -8,6 +8,7 @@ import polars as pl
 from vedette.detectors.detector import LATERAL_MOVEMENT, Detector, threshold
 from vedette.detectors.episodes import Episode
 from vedette.phrases import count
+from vedette.results import Finding
 
 _DAY_HOURS = 20  # a daily job may start a few hours sooner than it did the day before
 
@@ -25,6 +26,11 @@ class Movement(Detector):
         "earlier days on which the source did the same",
         "Once may have been the same intruder, or a one-off; twice is a job.",
     )
+
+    @classmethod
+    def habits(cls, finding: Finding) -> set[str]:
+        """An administrator's targets change, but not the means."""
+        return {f"{cls.id} {finding.sources[0]} {means}" for means in finding.techniques}
 
 
 def earlier_days(same: Sequence[str]) -> pl.Expr:

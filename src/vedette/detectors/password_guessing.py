@@ -169,6 +169,14 @@ class PasswordGuessing(Detector):
             return self.finding(episode, title, reason, Severity.LOW)
         is_spray = episode["user_count"] >= max(self.accounts, episode["failures"] / _FEW_EACH)
         techniques = ["T1110.003"] if is_spray else list(self.techniques)
+        if episode["entered"] and episode["service"] in _DOMAIN_SERVICES:
+            episode.measures["accounts"] = [name.lower() for name in episode["entered_as"]]
+        if episode["entered"] and episode["service"] == "kerberos":
+            episode.measures["entered"] = []  # a ticket is no way into the server that issues it
+            name = listing(episode["entered_as"])
+            title = f"{episode.who} guessed the password of {name}"
+            reason += f" Then it got a ticket as {name}."
+            return self.finding(episode, title, reason, Severity.HIGH, techniques=techniques)
         if episode["entered"]:
             entered, name = listing(episode["entered"]), listing(episode["entered_as"])
             title = f"{episode.who} guessed its way into {entered} over {service}"

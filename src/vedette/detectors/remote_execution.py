@@ -31,7 +31,7 @@ class RemoteExecution(habits.Movement):
 
     id = "remote-execution"
     techniques = tuple(dict.fromkeys(act.technique for act in ACTS.values()))
-    tables = (Table.RPC, Table.SMB)
+    tables = (Table.RPC, Table.SMB, Table.AUTH)
     key = ("src",)
     harmless = "An administrator who fixes one machine by hand, or a deployment tool's first run."
     advice = "Ask who was at the source, and look on the targets for new services, tasks and files."
@@ -69,6 +69,7 @@ class RemoteExecution(habits.Movement):
         ).with_columns(
             is_usual=pl.col("is_routine") | (pl.col("earlier_days") >= self.earlier_days)
         )
+        rows = rows.join(_accounts(events), "uid", "left", maintain_order="left")
         # What is usual is told apart, so that it neither hides nor swells what is not.
         key = [*self.key, "is_usual"]
         rows = in_episodes(rows, key, self.quiet_seconds)
@@ -86,6 +87,7 @@ class RemoteExecution(habits.Movement):
                     pl.col("dst").filter(act.is_in(_RUNNING) & ~is_refused & ~pl.col("is_routine")),
                     MOST_PARTIES,
                 ),
+                accounts=commonest(pl.col("account")),
                 subjects=commonest(subject),
                 programs=commonest(pl.col("program")),
             ),
@@ -105,7 +107,8 @@ class RemoteExecution(habits.Movement):
     def _told(self, episode: Episode, rows: pl.DataFrame, alike: float) -> Finding:
         kinds = rows["act"].unique(maintain_order=True).to_list()
         deeds = listing([_deed(kind, rows.filter(act=kind)) for kind in kinds], len(ACTS))
-        reason = f"{deeds[0].upper()}{deeds[1:]}, in {episode.length}."
+        reason = f"{deeds[0].upper()}{deeds[1:]}, in {episode.length}"
+        reason += f", as {listing(episode['accounts'])}." if episode["accounts"] else "."
         if episode["refused"]:
             reason += f" The target refused {count(episode['refused'], 'request')}."
         severity = Severity.LOW
@@ -129,6 +132,15 @@ class RemoteExecution(habits.Movement):
         techniques = list(dict.fromkeys(ACTS[kind].technique for kind in kinds))
         title = f"{episode.who} {did} {episode.whom}"
         return self.finding(episode, title, reason, severity, techniques=techniques)
+
+
+def _accounts(events: Events) -> pl.DataFrame:
+    """Who logged in on each connection. A machine's own account says nothing of who used it."""
+    user = pl.col("user").str.to_lowercase()
+    logins = events[Table.AUTH].filter(
+        pl.col("success").ne_missing(False), ~user.str.ends_with("$")
+    )
+    return logins.group_by("uid").agg(account=user.min()).collect()
 
 
 def _deed(kind: str, rows: pl.DataFrame) -> str:

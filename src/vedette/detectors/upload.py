@@ -25,7 +25,7 @@ class Upload(Detector):
 
     The destination is [weighed](#weighing-a-destination). The upload gains a point where it dwarfs
     all else that the host sent out, and loses one where it goes to a name, and two where it recurs
-    on three days, as backups do. One point is low; from a gigabyte on, medium becomes high.
+    on three days, as backups do. One point is low.
     """
 
     id = "upload"
@@ -105,14 +105,13 @@ class Upload(Detector):
                 yield self._told(episode, to, signs)
 
     def _told(self, episode: Episode, destination: Destination, signs: list[Sign]) -> Finding:
-        severity = Severity.HIGH if episode["bytes_sent"] >= 1e9 else Severity.MEDIUM
         episode.measures.update(name=destination.name, points=points(signs))
         return self.finding(
             episode,
             f"{episode.who} uploaded {size(episode['bytes_sent'])} to {destination.label}",
             f"Sent it to port {episode['port']} in {episode.length}, and got"
             f" {size(episode['bytes_received'])} back. {in_words(signs)}",
-            severity if points(signs) >= self.points else Severity.LOW,
+            Severity.MEDIUM if points(signs) >= self.points else Severity.LOW,
             targets=destination.targets,
         )
 

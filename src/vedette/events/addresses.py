@@ -1,6 +1,7 @@
 """Questions about columns of addresses, which are kept as text in their shortest form."""
 
 from collections.abc import Sequence
+from functools import cache
 from ipaddress import IPv4Network, IPv6Network, ip_address
 
 import polars as pl
@@ -17,18 +18,23 @@ def subnet(address: pl.Expr) -> pl.Expr:
 
 
 def in_networks(addresses: pl.Series, networks: Sequence[IPv4Network | IPv6Network]) -> pl.Series:
-    octets = pl.lit(addresses).str.split(".").list
-    number = pl.sum_horizontal(
-        octets.get(at, null_on_oob=True).cast(pl.Int64, strict=False) * 256 ** (3 - at)
-        for at in range(4)
-    )
-    is_six = addresses.str.contains(":", literal=True)
-    sixes = [text for text in addresses.filter(is_six).unique() if _in_any(text, networks)]
-    ranges = [number.is_between(int(n[0]), int(n[-1])) for n in networks if n.version == 4]
-    is_inside = (
-        pl.when(is_six).then(addresses.is_in(sixes)).otherwise(pl.any_horizontal(False, *ranges))
-    )
-    return pl.select(is_inside).to_series()
+    is_inside = addresses.str.contains(_pattern(tuple(networks))).fill_null(False)
+    sixes = addresses.filter(addresses.str.contains(":", literal=True)).unique()
+    inside = [text for text in sixes if _in_any(text, networks)]
+    return is_inside | addresses.is_in(inside).fill_null(False) if inside else is_inside
+
+
+@cache
+def _pattern(networks: tuple[IPv4Network | IPv6Network, ...]) -> str:
+    """Matching text is far quicker than parsing it. A network fixes some octets and bounds one."""
+    choices = []
+    for network in (each for each in networks if each.version == 4):
+        fixed, low, high = min(network.prefixlen // 8, 3), network[0].packed, network[-1].packed
+        values = range(low[fixed], high[fixed] + 1)
+        bounded = "[0-9]+" if len(values) == 256 else "|".join(map(str, values))
+        octets = [*map(str, low[:fixed]), f"(?:{bounded})", *["[0-9]+"] * (3 - fixed)]
+        choices.append(r"\.".join(octets))
+    return f"^(?:{'|'.join(choices)})$" if choices else r"\b\B"
 
 
 def _in_any(address: str, networks: Sequence[IPv4Network | IPv6Network]) -> bool:

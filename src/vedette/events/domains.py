@@ -4,7 +4,6 @@ from functools import cache
 from pathlib import Path
 
 import polars as pl
-from publicsuffixlist import PSLFILE
 
 _PRIVATE_SECTION = "===BEGIN PRIVATE DOMAINS==="
 # Dynamic DNS services that hand out names to anyone, and that the suffix list lacks.
@@ -19,6 +18,8 @@ _LISTED_DYNAMIC = (
 
 @cache
 def _rules(with_private: bool) -> pl.Series:
+    from publicsuffixlist import PSLFILE  # most scans never need it
+
     text = Path(PSLFILE).read_text(encoding="utf-8")
     lines = (text if with_private else text.partition(_PRIVATE_SECTION)[0]).splitlines()
     rules = (line for line in lines if line and not line.startswith("//"))

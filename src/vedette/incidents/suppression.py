@@ -70,6 +70,13 @@ def _are_under(targets: list[str], domain: str) -> bool:
     return len(names) > 0 and names.select(is_under(name, domain).all()).item()
 
 
+def habits_of(finding: Finding) -> set[str]:
+    """What a baseline may learn of a finding. A high one is never normal."""
+    return (
+        DETECTORS[finding.detector].habits(finding) if finding.severity < Severity.HIGH else set()
+    )
+
+
 def with_habits(findings: list[Finding], baseline: Baseline) -> list[Finding]:
     """What the baseline saw this site do as well is low, and no chain lifts it."""
     return [
@@ -80,7 +87,7 @@ def with_habits(findings: list[Finding], baseline: Baseline) -> list[Finding]:
                 "evidence": each.evidence | {"usual": True},
             }
         )
-        if baseline.has_habits(DETECTORS[each.detector].habits(each))
+        if baseline.has_habits(habits_of(each))
         else each
         for each in findings
     ]

@@ -16,6 +16,13 @@ class Tally:
         self.skipped += number
         self._first = min(self._first or (position, problem), (position, problem))
 
+    def add(self, other: "Tally") -> None:
+        self.records += other.records
+        self.lost_bytes += other.lost_bytes
+        self.unused += other.unused
+        if other._first:
+            self.skip(other.skipped, *other._first)
+
     @property
     def problem(self) -> str | None:
         return self._first[1] if self._first else None

@@ -129,13 +129,14 @@ def field_name(written: str) -> str:
 def convert(records: pl.DataFrame, sink: Sink, tally: Tally) -> None:
     """`records` has text fields, with `file`, `offset` and `line`. They may be of several logs."""
     total = len(records)
-    records = records.remove(_has_any(records, _OTHER_LOGS))
+    if not set(_OTHER_LOGS).isdisjoint(records.columns):
+        records = records.remove(_has_any(records, _OTHER_LOGS))
     taken = 0
     for log in _LOGS:
         if set(marks := log.fields[: log.marks]).isdisjoint(records.columns):
             continue
-        is_own = _has_any(records, marks, log.pattern)
-        own, records = records.filter(is_own), records.remove(is_own)
+        is_own = records.select(_has_any(records, marks, log.pattern)).to_series()
+        own, records = records.filter(is_own), records.filter(~is_own)
         taken += len(own)
         own = _sound(_with_fields(own, (*_ENDS, *log.fields)), log.table, tally)
         tally.records += len(own)

@@ -1,0 +1,39 @@
+"""Time whole commands on logs of a million records, beside a bare read by Polars.
+
+python benchmarks/log_speed.py DATA
+"""
+
+import sys
+from functools import partial
+from pathlib import Path
+
+from timing import VEDETTE, made, table, timed
+from zeek_logs import conn_log
+
+ROWS = 1_000_000
+BARE = "import sys, polars; polars.{}"
+TSV = (
+    "read_csv(sys.argv[1], separator='\\t', comment_prefix='#', has_header=False, null_values='-')"
+)
+
+
+def main(data: Path) -> None:
+    zeek = partial(conn_log, data=data, rows=ROWS)
+    logs = {
+        "Zeek conn.log": (made("conn.log", zeek), TSV),
+        "The same as JSON": (
+            made("conn.json", partial(zeek, as_json=True)),
+            "read_ndjson(sys.argv[1])",
+        ),
+    }
+    rows = [["", "`scan`", "Records a second", "Times a bare read", "`baseline`"]]
+    for name, (path, read) in logs.items():
+        bare = timed([sys.executable, "-c", BARE.format(read), path])
+        scan, learn = timed([VEDETTE, "scan", path]), timed([VEDETTE, "baseline", path, "-o", "b"])
+        rate = f"{round(ROWS / scan.seconds, -3):,.0f}"
+        rows.append([name, scan, rate, f"{scan.seconds / bare.seconds:.1f}", learn])
+    print(table(rows))
+
+
+if __name__ == "__main__":
+    main(Path(sys.argv[1]).absolute())
