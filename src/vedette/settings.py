@@ -6,6 +6,7 @@ from datetime import date
 from ipaddress import IPv4Network, IPv6Network, ip_network
 from pathlib import Path
 from typing import Annotated, Any, Self
+from zoneinfo import available_timezones
 
 from pydantic import (
     AfterValidator,
@@ -31,6 +32,13 @@ def _domain(text: str) -> str:
     if not re.fullmatch(r"[\w-]+(\.[\w-]+)*", name):
         raise ValueError(f"{text!r} is not a domain")
     return name.encode("idna").decode()
+
+
+def _zone(name: str) -> str:
+    zones = {zone.lower(): zone for zone in available_timezones()}
+    if name.lower() not in zones:
+        raise ValueError(f"{name!r} is not a time zone like Europe/Berlin or UTC")
+    return zones[name.lower()]
 
 
 class Suppression(BaseModel):
@@ -59,6 +67,8 @@ class Settings(BaseModel):
     disabled: tuple[str, ...] = ()
     thresholds: dict[str, dict[str, Annotated[float, Field(gt=0, le=1e9)]]] = {}
     suppress: tuple[Suppression, ...] = ()
+    log_year: Annotated[int, Field(ge=1970, le=2190)] | None = None
+    log_zone: Annotated[str, AfterValidator(_zone)] | None = None
     captured_exports: bool = True
     max_flows: Annotated[int, Field(ge=16, le=1 << 26)] = 1 << 18
     chunk_bytes: Annotated[int, Field(ge=1, le=1 << 28)] = 4 << 20

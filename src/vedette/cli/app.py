@@ -57,6 +57,13 @@ Since = Annotated[
     str | None, typer.Option(metavar="TIME", help="Only events from then: ISO 8601, in UTC.")
 ]
 Until = Annotated[str | None, typer.Option(metavar="TIME", help="Only events up to then.")]
+Year = Annotated[
+    int | None, typer.Option("--year", metavar="YEAR", help="In which logs that write none begin.")
+]
+Zone = Annotated[
+    str | None,
+    typer.Option("--zone", metavar="NAME", help="Of logs that write none, such as Europe/Berlin."),
+]
 ShowAll = Annotated[
     bool,
     typer.Option("--all", metavar="", help="List every incident and finding, the low ones too."),
@@ -112,6 +119,8 @@ def scan(
     home_net: HomeNet = None,
     since: Since = None,
     until: Until = None,
+    year: Year = None,
+    zone: Zone = None,
     host: Annotated[
         list[str] | None,
         typer.Option(metavar="ADDRESS", help="Only incidents that involve this host; repeatable."),
@@ -122,7 +131,7 @@ def scan(
     config: Config = None,
 ) -> None:
     """Find and explain the incidents in some evidence."""
-    settings = _settings(config, home_net)
+    settings = _settings(config, home_networks=home_net, log_year=year, log_zone=zone)
     settings = settings.changed(disabled=(*settings.disabled, *(disable or ())))
     with working() as progress:
         result = vedette.scan(
@@ -150,12 +159,14 @@ def baseline(
     home_net: HomeNet = None,
     since: Since = None,
     until: Until = None,
+    year: Year = None,
+    zone: Zone = None,
     config: Config = None,
 ) -> None:
     """Learn what is normal here, from evidence of an ordinary day or, better, week."""
     from vedette.outputs.baseline_summary import show_learned
 
-    settings = _settings(config, home_net)
+    settings = _settings(config, home_networks=home_net, log_year=year, log_zone=zone)
     with working() as progress:
         learned = vedette.learn_baseline(
             paths, output, settings=settings, since=since, until=until, progress=progress
@@ -212,12 +223,12 @@ for command in (lab.train, lab.predict, lab.evaluate, lab.compare, lab.models, l
     app.command()(command)
 
 
-def _settings(config: Path | None, home_net: list[str] | None = None) -> "Settings":
+def _settings(config: Path | None, **options: object) -> "Settings":
     if config is None and _SETTINGS_FILE.is_file():
         config = _SETTINGS_FILE
         say(f"Using the settings in ./{config}.", "dim")
     settings = vedette.Settings.load(config) if config else vedette.Settings()
-    return settings.changed(home_networks=home_net) if home_net else settings
+    return settings.changed(**{name: value for name, value in options.items() if value is not None})
 
 
 def _show(report: Report, format: Format, show_all: bool) -> None:

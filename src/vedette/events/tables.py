@@ -43,6 +43,7 @@ class Table(StrEnum):
     ARP = "arp"
     ICMP = "icmp"
     ALERT = "alert"
+    LOG = "log"
 
 
 _CONVERSATION: Columns = {
@@ -127,6 +128,12 @@ _OWN_COLUMNS: dict[Table, Columns] = {
         **dict.fromkeys(("type", "code"), pl.UInt8),
         "bytes": pl.Int32,
         "filler": pl.UInt32,
+    },
+    Table.LOG: {
+        **dict.fromkeys(("host", "program"), pl.String),
+        "process": pl.UInt32,
+        "message": pl.String,
+        "repeats": pl.UInt32,
     },
     Table.ALERT: {
         **_CONVERSATION,

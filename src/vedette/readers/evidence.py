@@ -7,9 +7,12 @@ from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
 
+import polars as pl
+
 from vedette.errors import InputError
 from vedette.events.feature_sets import FeatureSet
 from vedette.events.store import Sink
+from vedette.events.tables import Table
 from vedette.phrases import count
 from vedette.progress import Progress
 from vedette.readers import formats
@@ -23,6 +26,8 @@ from vedette.readers.sources import Source, find_sources
 from vedette.readers.summaries.argus import read_argus
 from vedette.readers.summaries.aws_vpc import read_aws_vpc
 from vedette.readers.summaries.stitching import Stitcher
+from vedette.readers.text.clock import Clock
+from vedette.readers.text.reader import lacks_year, read_messages
 from vedette.readers.zeek.reader import read_zeek
 from vedette.results import Input, PassedOver
 from vedette.settings import Settings
@@ -46,6 +51,7 @@ class _Planned:
     format: str
     starts: int  # a capture's first time
     opening: bytes
+    lacks_year: bool = False
 
 
 class EvidenceReader:
@@ -53,6 +59,7 @@ class EvidenceReader:
 
     With `digest_at`, each input is hashed whole and at those lengths. With `flows_only`, the sink
     may be spared the other tables. With CIC's `features`, it gets only flows, in those columns.
+    With `any_text`, text with no times in it is a log too.
     """
 
     def __init__(
@@ -63,8 +70,10 @@ class EvidenceReader:
         digest_at: Collection[int] | None = None,
         flows_only: bool = False,
         features: FeatureSet = FeatureSet.VEDETTE,
+        any_text: bool = False,
     ) -> None:
-        self._sink, self._settings, self._progress = sink, settings, progress
+        self._store, self._settings, self._progress = sink, settings, progress
+        self._any_text, self._clock, self._is_dated = any_text, Clock(settings), True
         self._digest_at = digest_at
         self._flows_only, self._features = flows_only, features
         self._names: set[str] = set()
@@ -72,7 +81,7 @@ class EvidenceReader:
         self._cleanup = ExitStack()
         self._opened: list[Opened] = []
         self._has_kernels = False
-        self._stitcher = Stitcher(sink)
+        self._stitcher = Stitcher(self._sink)
         self._collector = Collector(self._stitcher)
         self._export_notes: Callable[[], Iterable[str]] = tuple
 
@@ -83,17 +92,26 @@ class EvidenceReader:
             if captures := [planned for planned in plan if planned.format in formats.CAPTURES]:
                 self._read_captures(sorted(captures, key=lambda planned: planned.starts))
             for planned in plan:
-                if planned.format not in formats.CAPTURES:
+                if planned.format not in formats.CAPTURES and not planned.lacks_year:
                     self._read_log(self._open(planned))
             self._collector.close()
             self._stitcher.close()
+            self._is_dated = False  # the rest take their year from what came before
+            for planned in plan:
+                if planned.lacks_year:
+                    self._read_log(self._open(planned))
             self._reading.notes += [*self._export_notes(), *self._collector.notes()]
-            self._reading.notes += self._stitcher.notes()
+            self._reading.notes += [*self._stitcher.notes(), *self._clock.notes()]
         for opened in self._opened:
             self._account(opened)
         if not any(each.records for each in self._reading.inputs):
             raise InputError(self._why_nothing())
         return self._reading
+
+    def _sink(self, table: Table, rows: pl.DataFrame) -> None:
+        if self._is_dated and not self._flows_only:
+            self._clock.saw(rows["time"])
+        self._store(table, rows)
 
     def _read_log(self, opened: Opened) -> None:
         chunk_bytes = self._settings.chunk_bytes
@@ -106,6 +124,8 @@ class EvidenceReader:
                 read_aws_vpc(opened, self._stitcher, chunk_bytes)
             case formats.NETFLOW | formats.IPFIX:
                 read_netflow(opened, self._collector, chunk_bytes)
+            case format if format in formats.MESSAGES:
+                read_messages(opened, self._sink, self._clock, chunk_bytes)
             case _:
                 read_zeek(opened, self._sink, chunk_bytes)
 
@@ -142,14 +162,18 @@ class EvidenceReader:
                 continue
             source, head = found
             format = formats.recognise(head)
+            if not format and self._any_text and formats.is_text(head):
+                format = formats.TEXT
             if not format:
                 self._pass_over(source.name, formats.why_unknown(head))
             elif format in formats.CAPTURES:
                 yield _Planned(source, format, self._first_time(head), head[:_OPENING_BYTES])
+            elif self._flows_only and format in formats.MESSAGES:
+                self._pass_over(source.name, "a log of messages holds no flows")
             elif self._features == FeatureSet.CIC:
                 self._pass_over(source.name, "a log lacks the packets that CIC's features need")
             else:
-                yield _Planned(source, format, 0, head[:_OPENING_BYTES])
+                yield _Planned(source, format, 0, head[:_OPENING_BYTES], lacks_year(format, head))
 
     def _without_copies(self, plan: list[_Planned]) -> list[_Planned]:
         """A file often lies beside its own archive. Only those that open alike are compared."""

@@ -3,11 +3,16 @@
 import codecs
 import re
 
+from vedette.readers.lines import first_lines
 from vedette.readers.netflow import messages
 from vedette.readers.summaries.headed import header_of
+from vedette.readers.text import json_messages, syslog
+from vedette.readers.text.stamps import stamp_of
 
 PCAP, PCAPNG, ZEEK_TSV, ZEEK_JSON = "pcap", "pcapng", "zeek-tsv", "zeek-json"
 EVE, ARGUS, AWS_VPC, NETFLOW, IPFIX = "eve", "argus", "aws-vpc", "netflow", "ipfix"
+SYSLOG, JOURNALD, JSON_LINES, TEXT = "syslog", "journald", "json-lines", "text"
+MESSAGES, PLAIN = (SYSLOG, JOURNALD, JSON_LINES, TEXT), (JSON_LINES, TEXT)
 CAPTURES, ZEEK = (PCAP, PCAPNG), (ZEEK_TSV, ZEEK_JSON)
 
 _PCAP_MAGICS = ("a1b2c3d4", "a1b23c4d", "a1b2cd34")
@@ -31,6 +36,7 @@ _EVE_OBJECT = re.compile(
 _VPC_RECORD = re.compile(rb"^(?:\xef\xbb\xbf)?2 \w+ eni-\w+(?: \S+){11}\s*$", re.M)
 _COLUMN = re.compile(rb"orig_h|(?i:srcaddr)|event_type")
 _TITLE_LINES = 20
+_UNKNOWN = "not a capture or a log of a known format"
 
 
 def recognise(head: bytes) -> str | None:
@@ -48,7 +54,7 @@ def recognise(head: bytes) -> str | None:
         return EVE
     if message := messages.message_at(head, 0):
         return IPFIX if message.version == messages.IPFIX else NETFLOW
-    return _flow_log(head)
+    return _flow_log(head) or _messages(head)
 
 
 def _flow_log(head: bytes) -> str | None:
@@ -59,6 +65,24 @@ def _flow_log(head: bytes) -> str | None:
             if "start" in header.fields:
                 return AWS_VPC
     return AWS_VPC if _VPC_RECORD.search(head) else None
+
+
+def _messages(head: bytes) -> str | None:
+    """Any text with times on its lines is a log, unless it is a known format gone wrong."""
+    if not is_text(head) or why_unknown(head) != _UNKNOWN:
+        return None
+    if json_messages.JOURNALD.search(head):
+        return JOURNALD
+    if json_messages.ANY.match(head.lstrip()):
+        return JSON_LINES
+    if syslog.is_syslog(lines := first_lines(head)):
+        return SYSLOG
+    return TEXT if stamp_of(lines) else None
+
+
+def is_text(head: bytes) -> bool:
+    """A log that was cut by a crash or by rotation may hold runs of zeros, but not lone ones."""
+    return bool(head) and re.search(rb"[^\0]\0{1,3}[^\0]", head) is None and bool(head.strip(b"\0"))
 
 
 def _has_old_line_ends(head: bytes) -> bool:
@@ -84,4 +108,4 @@ def why_unknown(head: bytes) -> str:
         return "EVE must have one object a line; `jq -c` rewrites it so"
     if b"SrcAddr" in head:
         return "Argus's output needs StartTime and a separator, which `ra -c ,` gives it"
-    return "not a capture or a log of a known format"
+    return _UNKNOWN

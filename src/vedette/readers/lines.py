@@ -15,6 +15,7 @@ from vedette.readers.tally import Tally
 
 Header = TypeVar("Header")
 MAX_LINE_BYTES = 1 << 20
+_SAMPLE_LINES = 200
 _NEWLINE = ord("\n")
 # A spreadsheet saves an empty row as a row of separators.
 _BLANKS = b" \t\r\n,;"
@@ -53,6 +54,10 @@ class Lines:
         starts, ends = self.starts[[0, *(breaks + 1)]], self.ends[[*breaks, -1]]
         return b"".join(self.block[start:end] for start, end in zip(starts, ends, strict=True))
 
+    def texts(self) -> pl.Series:
+        whole = pl.Series([self.joined().decode(errors="replace")])
+        return whole.str.split("\n").explode().head(-1).str.strip_chars_end()
+
     def located(self, fields: pl.DataFrame, file: str) -> pl.DataFrame:
         """A row for each line, with where it came from."""
         return fields.with_columns(file=pl.lit(file), offset=self.offsets, line=self.numbers)
@@ -60,6 +65,11 @@ class Lines:
     def skip(self, problem: str, tally: Tally) -> None:
         if len(self):
             tally.skip(len(self), int(self.numbers[0]), f"line {self.numbers[0]:,}: {problem}")
+
+
+def first_lines(head: bytes) -> list[str]:
+    """Enough lines to tell a format by."""
+    return head.decode("utf-8-sig", errors="replace").split("\n", _SAMPLE_LINES)[:_SAMPLE_LINES]
 
 
 def blocks_of_lines(opened: Opened, block_bytes: int, quote: bytes = b"") -> Iterator[Lines]:

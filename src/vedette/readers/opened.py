@@ -27,8 +27,13 @@ class Opened:
         except OSError as error:  # rotated away since it was found
             self._content, self._damage = None, error.strerror
 
+    @property
+    def head(self) -> bytes:
+        """Its first bytes, until it has been read to the end."""
+        return self._content.head if self._content else b""
+
     def starts_with(self, prefix: bytes) -> bool:
-        return bool(self._content and self._content.head.startswith(prefix))
+        return self.head.startswith(prefix)
 
     def fill(self, buffer: memoryview) -> int:
         """Fill the buffer. A smaller count than its size means that the input has ended."""

@@ -1,0 +1,67 @@
+"""Reads a log of messages into the `log` table."""
+
+from collections.abc import Iterator
+from datetime import UTC, datetime
+
+import polars as pl
+
+from vedette.events.store import Sink
+from vedette.events.tables import Table, conform
+from vedette.readers import formats
+from vedette.readers.lines import Lines, blocks_of_lines, first_lines
+from vedette.readers.opened import Opened
+from vedette.readers.text import json_messages, syslog
+from vedette.readers.text.clock import Clock
+from vedette.readers.text.stamps import CLASSIC, ISO, Stamp, stamp_of
+
+
+def lacks_year(format: str, head: bytes) -> bool:
+    stamp = stamp_of(first_lines(head)) if format in (formats.SYSLOG, formats.TEXT) else None
+    return stamp is not None and not stamp.has_year
+
+
+def read_messages(opened: Opened, sink: Sink, clock: Clock, chunk_bytes: int) -> None:
+    for rows in _blocks(opened, clock, chunk_bytes):
+        opened.tally.records += len(rows)
+        sink(Table.LOG, conform(Table.LOG, rows))
+
+
+def _blocks(opened: Opened, clock: Clock, chunk_bytes: int) -> Iterator[pl.DataFrame]:
+    """A line with no time, such as one of a stack trace, has that of the line before."""
+    stamp, last = stamp_of(first_lines(opened.head)), None
+    for lines in blocks_of_lines(opened, 4 * chunk_bytes):
+        if opened.format in (formats.JOURNALD, formats.JSON_LINES):
+            rows, lines = json_messages.parse(lines, opened.tally)
+        else:
+            rows = _text(lines, stamp, opened, clock) if len(lines) else pl.DataFrame()
+        if not len(lines):
+            continue
+        times = clock.in_utc(rows["time"], rows["has_zone"], opened.name).forward_fill()
+        first = last or times.drop_nulls().first() or datetime.fromtimestamp(0, UTC)
+        times = times.fill_null(pl.Series([first]).cast(times.dtype))
+        last = times[-1]
+        rows = lines.located(rows.with_columns(time=times), opened.name)
+        yield rows if "repeats" in rows.columns else rows.with_columns(repeats=1)
+
+
+def _text(lines: Lines, stamp: Stamp | None, opened: Opened, clock: Clock) -> pl.DataFrame:
+    texts = lines.texts()
+    is_syslog = opened.format == formats.SYSLOG
+    rows = conform(Table.LOG, texts.to_frame("message")).select("time", has_zone=True, rest=None)
+    # A syslog daemon may change its format in the middle of a file, at an upgrade.
+    for each in dict.fromkeys([stamp, ISO, CLASSIC] if is_syslog else [stamp]):
+        if each and (is_open := rows["time"].is_null()).any():
+            found = each.split(pl.select(pl.when(is_open).then(texts)).to_series())
+            if not each.has_year:
+                found = found.with_columns(
+                    clock.with_years(found["time"], opened.name).alias("time")
+                )
+            is_found = found["time"].is_not_null()
+            rows = pl.select(
+                pl.when(is_found).then(found[name]).otherwise(rows[name]).alias(name)
+                for name in rows.columns
+            )
+    rows = rows.with_columns(line=texts, rest=pl.coalesce("rest", texts))
+    if is_syslog:
+        return syslog.with_repeats(syslog.with_tags(rows))
+    return rows.with_columns(message="rest")

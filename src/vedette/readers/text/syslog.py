@@ -1,0 +1,71 @@
+"""What follows the time in a line of syslog: its host, program and message."""
+
+import re
+from collections.abc import Sequence
+
+import polars as pl
+
+from vedette.readers.text.stamps import CLASSIC, ISO
+
+# web-01 sshd[4711]: Accepted …; small systems leave the host out
+_CLASSIC = (
+    r"^(?:(?<host>[^\s:\[]+|[0-9a-f:]+[0-9a-f]) +)?"
+    r"(?<program>[^\s:\[]+)(?:\[(?<process>[0-9]+)\])?: ?(?<message>.*)"
+)
+# web-01 sshd 4711 - [origin ip="192.0.2.1"] Accepted …, as RFC 5424 has it
+_STRUCTURED = (
+    r"^(?<host>\S+) (?<program>\S+) (?<process>\S+) \S+"
+    r' (?:-|(?:\[(?:[^\]"]|"(?:[^"\\]|\\.)*")*\])+)(?: \x{feff}?(?<message>.*))?$'
+)
+_STRUCTURED_START = r"^(?:[0-9]+ )?<[0-9]{1,3}>1 "
+_TAGGED = re.compile(
+    rf'^(?:[0-9]+ )?"?(?:<[0-9]+>)?(?:{CLASSIC.pattern}|{ISO.pattern}) +'
+    rf"(?:\S+ +[^\s:\[]+(?:\[[0-9]+\])?|[^\s:\[]+\[[0-9]+\]): |{_STRUCTURED_START}"
+)
+_LEVELS = ("DEBUG", "INFO", "WARN", "WARNING", "ERROR")
+
+
+def is_syslog(lines: Sequence[str]) -> bool:
+    """An application's log may look the same, with a level where the host would be."""
+    tagged = [found[0] for line in lines if (found := _TAGGED.match(line))]
+    hosted = [head for head in tagged if not set(head.split()) & set(_LEVELS)]
+    return len(hosted) > len([line for line in lines if line.strip()]) / 2
+
+
+def with_tags(rows: pl.DataFrame) -> pl.DataFrame:
+    """From the `line` and its `rest`. Lines with no tag keep all of that as their message."""
+    rest, is_structured = pl.col("rest"), pl.col("line").str.contains(_STRUCTURED_START)
+    tags = pl.when(~is_structured).then(rest).str.extract_groups(_CLASSIC)
+    if rows.select(is_structured.any()).item():
+        tags = pl.when(is_structured).then(rest.str.extract_groups(_STRUCTURED)).otherwise(tags)
+    program = pl.col("program")
+    return (
+        rows.lazy()
+        .with_columns(tags.struct.unnest())
+        .with_columns(
+            pl.col("host", "program").replace("-", None),
+            process=pl.col("process").cast(pl.UInt32, strict=False),
+            message=pl.when(program.is_null())
+            .then(rest)
+            .otherwise(pl.col("message").fill_null("")),
+        )
+        .collect()
+    )
+
+
+def with_repeats(rows: pl.DataFrame) -> pl.DataFrame:
+    """A daemon writes a run of like messages as one line, which stands for all of them."""
+    message = pl.col("message")
+    if not rows["message"].str.contains("message repeated ", literal=True).any():
+        return rows.with_columns(repeats=1)
+    quoted = message.str.extract_groups(
+        r"^message repeated ([0-9]{1,9}) times: \[ ?(.*?) ?\]$"
+    ).struct
+    again = message.str.extract(r"^(?:\S+ )?(?:-+ )?last message repeated ([0-9]{1,9}) time")
+    rows = rows.with_columns(message=pl.coalesce(quoted[1], message), times=quoted[0], again=again)
+    said = pl.struct("host", "program", "process", "message")
+    before = pl.when(pl.col("again").is_null()).then(said).forward_fill()
+    return rows.with_columns(
+        pl.coalesce(before, said).struct.unnest(),
+        repeats=pl.coalesce("times", "again").cast(pl.UInt32).fill_null(1),
+    )
