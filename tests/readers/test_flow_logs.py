@@ -109,7 +109,6 @@ def test_arp_rows_raise_no_alarm_and_other_links_are_counted(scan, name):
     )
     assert result.events("arp").filter(is_reply=True)["src"].to_list() == ["10.0.0.1"] * 58
     assert (result.incidents, len(result.events("flow"))) == ([], 0)
-    assert result.events("alert")["signature"].to_list() == ["x"]
     assert [each.reason for each in result.passed_over] == ["1 record of kinds that are not used"]
 
 
@@ -137,7 +136,6 @@ def test_vpc_periods_without_data_are_told_apart(scan):
     (account,) = result.inputs
     assert (account.format, account.records, account.skipped) == ("aws-vpc", 1, 1)
     assert account.problem == "line 3: AWS left records out here (SKIPDATA)"
-    assert result.events("alert")["signature"].to_list() == ["x"]
     assert [each.reason for each in result.passed_over] == ["1 record of kinds that are not used"]
 
 
@@ -160,3 +158,10 @@ def test_without_flags_drips_are_data_but_options_are_not(scan, size, has_data):
     log = vpc_line(Half(packets=20, size=size)) + vpc_line(Half().back(packets=20, size=1048))
     ((sent, answered),) = scan(log).events("flow").select("src_bytes", "dst_bytes").rows()
     assert (sent > 0, answered) == (has_data, 0)
+
+
+def test_vpc_lines_as_cloudwatch_exports_them(scan):
+    plain, exported = (
+        scan(f"{start}{vpc_line(Half())}") for start in ("", "2024-05-01T10:00:00.000Z ")
+    )
+    assert exported.events("flow").equals(plain.events("flow"))

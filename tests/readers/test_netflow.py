@@ -153,3 +153,8 @@ def test_any_template_with_any_data_gives_sane_flows(scan, fields, body):
     flows = scan(SOUND + forged).events("flow")
     assert len(flows)
     assert all(flows[name].min() >= 0 for name in ("duration", "src_packets", "dst_bytes"))
+
+
+def test_an_ipfix_file_may_open_with_an_empty_message(scan):
+    result = scan(ipfix_message() + ipfix_message(template(2), DATA) + ipfix_message())
+    assert (result.inputs[0].records, result.inputs[0].problem) == (1, None)

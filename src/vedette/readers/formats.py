@@ -5,6 +5,7 @@ import re
 
 from vedette.readers.lines import first_lines
 from vedette.readers.netflow import messages
+from vedette.readers.summaries import aws_vpc
 from vedette.readers.summaries.headed import header_of
 from vedette.readers.text import json_messages, syslog
 from vedette.readers.text.stamps import stamp_of
@@ -32,8 +33,6 @@ _EVE_OBJECT = re.compile(
     rb'.*"(?:src_ip|flow_id|stats)"\s*:',
     re.M,
 )
-# 2 123456789010 eni-1235b8ca123456789 172.31.16.139 172.31.16.21 20641 22 6 20 4249 …
-_VPC_RECORD = re.compile(rb"^(?:\xef\xbb\xbf)?2 \w+ eni-\w+(?: \S+){11}\s*$", re.M)
 _COLUMN = re.compile(rb"orig_h|(?i:srcaddr)|event_type")
 _TITLE_LINES = 20
 _UNKNOWN = "not a capture or a log of a known format"
@@ -64,7 +63,7 @@ def _flow_log(head: bytes) -> str | None:
                 return ARGUS
             if "start" in header.fields:
                 return AWS_VPC
-    return AWS_VPC if _VPC_RECORD.search(head) else None
+    return AWS_VPC if aws_vpc.RECORD.search(head) else None
 
 
 def _messages(head: bytes) -> str | None:

@@ -48,6 +48,8 @@ def message_at(data: bytes, at: int) -> Message | None:
     else:
         length, seconds, source_id = struct.unpack_from(">2xHI4xI", data, at)
         uptime, sets = -1, _sets(data, body, min(len(data), at + length), IPFIX)
+        if length == HEADER_BYTES[IPFIX]:  # an idle exporter's sign of life
+            return Message(IPFIX, body, source_id, seconds * 1000, uptime, 0, [])
     if not sets:
         return None
     return Message(version, sets[-1].end, source_id, seconds * 1000, uptime, 0, sets)

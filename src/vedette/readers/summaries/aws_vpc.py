@@ -1,5 +1,7 @@
 """AWS VPC flow logs: a line for what one side sent through one interface in one period."""
 
+import re
+
 import polars as pl
 
 from vedette.readers import values
@@ -10,6 +12,9 @@ from vedette.readers.summaries.headed import headed_records
 from vedette.readers.summaries.records import PARTIAL
 from vedette.readers.summaries.stitching import Stitcher
 
+# 2 123456789010 eni-1235b8ca123456789 172.31.16.139 172.31.16.21 20641 22 6 20 4249 …
+# An export from CloudWatch puts the time of delivery first.
+RECORD = re.compile(rb"^(?:\xef\xbb\xbf)?(\d{4}-\S+ )?2 \w+ eni-\w+(?: \S+){11}\s*$", re.M)
 _DEFAULT = (
     *("version", "account-id", "interface-id", "srcaddr", "dstaddr", "srcport", "dstport"),
     *("protocol", "packets", "bytes", "start", "end", "action", "log-status"),
@@ -28,8 +33,9 @@ _NEEDS = {
 
 
 def read_aws_vpc(opened: Opened, stitcher: Stitcher, chunk_bytes: int) -> None:
-    tally = opened.tally
-    for rows in headed_records(opened, chunk_bytes, _WANTED, Layout(" ", _DEFAULT)):
+    tally, first = opened.tally, RECORD.search(opened.head)
+    fields = ("delivered", *_DEFAULT) if first and first[1] else _DEFAULT
+    for rows in headed_records(opened, chunk_bytes, _WANTED, Layout(" ", fields)):
         status = pl.col("log-status").str.to_uppercase()
         if len(lost := rows.filter(status == "SKIPDATA")):
             line = lost["line"][0]
