@@ -29,7 +29,7 @@ look-ups are in view |
 | +1 | It is new: to the baseline, or after an hour and five sleeps (for an upload, a day) in view |
 | -1 | The baseline knows it |
 | -1 | Three or more names under its domain are in use, as with a real service |
-| -2 | Three hosts talk to it, and a tenth of all |
+| -2 | Three hosts talk to it, and a tenth of all; if it is new, half of all |
 | -3 | Its name is a well-known vendor's. If a look-up confirms that, nothing is reported. |
 | | Nothing is reported of a peer-to-peer program's bare addresses at odd ports |
 

@@ -92,11 +92,14 @@ def test_dbscan_agrees_with_scikit_learn(points):
     assert len(pairs) == len(set(ours[core])) == len(set(theirs.labels_[core]))
 
 
-def test_a_new_host_is_still_being_learned_and_held_to_the_site(scan, baseline, next_day):
-    next_day.visit(1.5 * DAY, "10.0.0.200", "192.0.2.1", "www.site1.example", sent=90_000_000)
+@pytest.mark.parametrize(("sent", "severity"), [(30_000_000, "low"), (90_000_000, "medium")])
+def test_a_new_host_is_held_to_the_site_while_it_is_learned(
+    scan, baseline, next_day, sent, severity
+):
+    next_day.visit(1.5 * DAY, "10.0.0.200", "192.0.2.1", "www.site1.example", sent=sent)
     result = scan(next_day, baseline)
     assert result.still_learning.hosts == ["10.0.0.200"]
-    assert [(f.kind, f.severity) for f in result.findings] == [("anomaly", "low")]
+    assert [(f.kind, f.severity) for f in result.findings] == [("anomaly", severity)]
 
 
 def test_an_attack_in_the_history_is_not_learned_but_a_habit_is(scan, tmp_path, next_day):
@@ -173,3 +176,10 @@ def test_an_admin_host_that_the_baseline_knows_stays_low_and_another_does_not(sc
     windows.install_service(today, DAY, "10.0.0.9", DESKS[1])
     windows.install_service(today, DAY, DESKS[2], DESKS[3])
     assert [finding.sources for finding in alarms(scan(today, baseline))] == [[DESKS[2]]]
+
+
+def test_a_roll_out_is_no_excuse_for_a_host_that_never_does_one(scan, baseline, traffic):
+    for n in range(12):
+        windows.install_service(traffic, DAY + n, HOST, f"10.0.1.{n + 1}")
+    assert alarms(scan(traffic)) == []
+    assert "remote-execution" in [each.detector for each in alarms(scan(traffic, baseline))]

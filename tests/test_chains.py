@@ -218,7 +218,35 @@ def test_a_guessed_account_links_its_later_use_but_not_the_domain_controller(sca
         traffic.probe(2 * HOUR, DOMAIN_CONTROLLER, "10.0.0.99", port, "RA")
     chain, other = scan(traffic).incidents
     assert [finding.title for finding in chain.findings] == [
-        "10.0.0.66 guessed the password of Carol",
+        "10.0.0.66 guessed the password of carol",
         "10.0.0.67 ran code on 10.0.0.68",
     ]
     assert other.findings[0].sources == [DOMAIN_CONTROLLER]
+
+
+def test_the_last_of_a_crowd_is_not_blamed_for_a_beacon(scan, logs):
+    for stranger in range(1, 9):
+        guess(logs, stranger * 600, f"192.0.2.{stranger}", SERVER)
+    beacon(logs, HOUR, SERVER)
+    assert sorted(incident.title for incident in scan(logs).incidents) == [
+        f"{SERVER} beacons to {CONTROLLER}",
+        f"8 outside sources probed {SERVER}",
+    ]
+
+
+def test_a_host_that_was_broken_into_stays_in_its_story(scan, logs):
+    guess(logs, 0, INTRUDER, SERVER, gets_in=True)
+    beacon(logs, 2 * DAY, SERVER)
+    assert [incident.severity for incident in scan(logs).incidents] == ["critical"]
+
+
+def test_different_rules_towards_one_resolver_are_different_incidents(scan):
+    lines = (alert(0, DESKS[n], "10.0.0.1", 1, "Malware", rule=n) for n in (0, 1))
+    assert len(scan("".join(lines)).incidents) == 2
+
+
+def test_a_suppressed_upload_does_not_return_as_an_anomaly(scan, logs):
+    logs.office(30 * HOUR, visits_an_hour=2)
+    logs.visit(28 * HOUR, DESKS[0], CONTROLLER, "vault.rare.example", sent=2_000_000_000)
+    result = scan(logs, suppress=[{"domain": "rare.example", "reason": "backup"}])
+    assert (result.findings, result.suppressed[0].findings) == ([], 2)

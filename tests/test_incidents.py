@@ -140,12 +140,20 @@ def test_only_an_attack_after_the_break_in_is_critical(scan, traffic, time, seve
 
 
 def test_narrowing_finds_hosts_beyond_a_cut_list_and_refuses_an_empty_range(demo_files):
-    for host in ("10.0.0.99", "02-00-0A-00-00-14"):
+    for host in ("10.0.0.99", "10.0.0.30"):
         (incident,) = vedette.scan(demo_files, hosts=host).incidents
         assert incident.severity == "critical"
     assert vedette.scan(demo_files, hosts="10.0.7.7").incidents == []
     with pytest.raises(vedette.VedetteError, match="the evidence is of 2024-05-01 10:00:00 to"):
         vedette.scan(demo_files, since="2030-01-01")
+
+
+def test_narrowing_takes_a_hardware_address_in_any_spelling(tmp_path):
+    liar = packets.mac_of("10.0.0.20")
+    lies = (("10.0.0.1", "10.0.0.2"), ("10.0.0.2", "10.0.0.1")) * 30
+    frames = (packets.arp(liar, *ends, is_reply=True, to=packets.mac_of(ends[1])) for ends in lies)
+    (tmp_path / "a").write_bytes(packets.pcap(enumerate(frames)))
+    assert len(vedette.scan(tmp_path, hosts="02-00-0A-00-00-14").incidents) == 1
 
 
 def test_an_address_has_the_name_of_whoever_held_it_then(scan):

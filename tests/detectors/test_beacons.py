@@ -107,6 +107,58 @@ def test_claiming_a_vendors_name_does_not_help(scan, logs):
     assert CONTROLLER in only_beacon(scan(logs)).targets
 
 
+@pytest.mark.parametrize("port", [22, 53, 445])
+def test_a_login_port_outside_hides_nothing(scan, logs, port):
+    for time in logs.office(4 * HOUR).beat(2 * HOUR, 2 * HOUR, 60, 0.2):
+        logs.conn(time, VICTIM, CONTROLLER, port)
+    assert only_beacon(scan(logs)).evidence["port"] == port
+
+
+def test_a_desktops_exact_timer_to_a_rare_name(scan, logs):
+    for time in logs.office(4 * HOUR).beat(0, 4 * HOUR, 60):
+        logs.visit(time, VICTIM, CONTROLLER, "cdn.rare.example")
+    assert only_beacon(scan(logs)).targets[0] == "cdn.rare.example"
+
+
+def test_three_infected_hosts_do_not_hide_each_other(scan, logs):
+    logs.office(4 * HOUR)
+    for desk in DESKS[:3]:
+        for time in logs.beat(2 * HOUR, 2 * HOUR, 60, 0.2):
+            logs.visit(time, desk, CONTROLLER, "cdn.rare.example")
+    (incident,) = scan(logs).incidents
+    assert (incident.severity, len(incident.findings)) == ("medium", 3)
+
+
+def test_peer_to_peer_hours_ago_hides_nothing(scan, logs):
+    for peer in range(1, 80):
+        logs.conn(peer, VICTIM, f"198.51.100.{peer}", 10_000 + 97 * peer, proto="udp")
+    for time in logs.beat(2 * HOUR, 2 * HOUR, 60):
+        logs.conn(time, VICTIM, CONTROLLER, 4444)
+    assert only_beacon(scan(logs)).targets == [CONTROLLER]
+
+
+def retries_of_a_dead_server(logs):
+    for time in logs.beat(0, 8 * HOUR, 300):
+        logs.look_up(time - 0.1, VICTIM, "sync.gone.example", CONTROLLER)
+        logs.conn(time, VICTIM, CONTROLLER, state="S0")
+
+
+def a_mail_client(logs):
+    for time in logs.beat(2 * HOUR, 4 * HOUR, 300):
+        logs.look_up(time - 0.1, VICTIM, "imap.post.example", CONTROLLER)
+        logs.conn(time, VICTIM, CONTROLLER, 993)
+
+
+def a_dashboard_inside(logs):
+    for time in logs.beat(2 * HOUR, HOUR, 15):
+        logs.request(time, VICTIM, "10.0.0.9", "graphs.corp", "/api/q", port=3000)
+
+
+def cloud_polling_with_jitter(logs):
+    for time in logs.beat(0, 8 * HOUR, 600, 0.1):
+        logs.visit(time, DEVICE, CONTROLLER, "api.lamps.example")
+
+
 def tcp_retries(logs):
     for attempt in range(6):
         first = logs.conn(2 * HOUR + 130 * attempt, VICTIM, CONTROLLER, state="S0")
@@ -158,7 +210,7 @@ def a_monitor(logs):
 
 def a_video(logs):
     for time in logs.beat(3 * HOUR, HOUR, 4):
-        logs.visit(time, VICTIM, CONTROLLER, "video.rare.example", received=900_000)
+        logs.visit(time, VICTIM, CONTROLLER, "video.rare.example", received=90_000)
 
 
 def a_page_that_refreshes_itself(logs):
@@ -186,6 +238,7 @@ def random_visits(logs):
         *(tcp_retries, ntp, keep_alives, update_checks, a_vendors_checks_from_one_host),
         *(cloud_polling, cloud_polling_on_a_port_of_its_own, a_monitor, a_video),
         *(a_page_that_refreshes_itself, peer_to_peer, random_visits),
+        *(retries_of_a_dead_server, a_mail_client, a_dashboard_inside, cloud_polling_with_jitter),
     ],
 )
 @pytest.mark.parametrize("in_an_office", [False, True])

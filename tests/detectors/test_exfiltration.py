@@ -92,7 +92,7 @@ def test_pings_with_a_clock_in_them_and_a_search_for_the_mtu_are_harmless(scan, 
 
 
 @pytest.mark.parametrize(
-    ("sent", "received", "count"), [(91_337, 40_219, 1), (140_000, 140_000, 0)]
+    ("sent", "received", "count"), [(91_337, 40_219, 1), (140_000, 140_000, 0), (6_000_000, 0, 1)]
 )
 def test_a_tunnel_from_flow_records_alone(scan, logs, sent, received, count):
     counts = {"orig_pkts": 100, "resp_pkts": 100, "id.orig_p": 8}

@@ -3,15 +3,16 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from enum import StrEnum
+from functools import partial
 
 import polars as pl
 
 from vedette.events.tables import Table
-from vedette.phrases import size
+from vedette.phrases import count, size
 
 # FTP, SSH, Telnet, Kerberos, RPC, SMB, RDP, VNC and WinRM.
-_ADMIN_PORTS = (21, 22, 23, 88, 135, 139, 445, 3389, 5900, 5985, 5986)
-IS_ADMIN = pl.col("port").is_in(_ADMIN_PORTS) & (pl.col("protocol") == "tcp")
+ADMIN_PORTS = (21, 22, 23, 88, 135, 139, 445, 3389, 5900, 5985, 5986)
+IS_ADMIN = pl.col("port").is_in(ADMIN_PORTS) & (pl.col("protocol") == "tcp")
 
 
 class View(StrEnum):
@@ -80,12 +81,14 @@ _MEASURES = (
             _flows * pl.col("is_new_service"), is_peak=True, needs_past=True),
     Measure("new_resolver", _OUT, 5e3, "sent {} of DNS queries to a new server",
             _sent * (_is_dns & _is_new_peer), is_peak=True, needs_past=True, shown=size),
-    Measure("new_admin", _OUT, 1, "used a login or administration service of new hosts: {}",
-            _flows * (IS_ADMIN & pl.col("is_new_use")), distinct="peer", needs_past=True),
+    Measure("new_admin", _OUT, 1, "used a login service of {} for the first time",
+            _flows * (IS_ADMIN & pl.col("is_new_use")), distinct="peer", needs_past=True,
+            shown=partial(count, noun="host")),
     Measure("visits", _IN, 300, "received {} connections", _flows * ~_is_dns),
     Measure("visitors", _IN, 100, "was contacted by {} hosts", _flows, distinct="peer"),
-    Measure("new_server", _IN, 1, "accepted connections on new ports: {}",
-            pl.col("served") * pl.col("is_new_service"), distinct="port", needs_past=True),
+    Measure("new_server", _IN, 1, "accepted connections on {} for the first time",
+            pl.col("served") * pl.col("is_new_service"), distinct="port", needs_past=True,
+            shown=partial(count, noun="port")),
     Measure("lookups", View.DNS, 500, "looked up {} names", pl.col("lookups")),
     Measure("unknown_names", View.DNS, 30, "asked {} times for names that do not exist",
             pl.col("unknown")),

@@ -7,6 +7,7 @@ from functools import cached_property
 
 import polars as pl
 
+from vedette.baseline.limits import LEAST_HOURS
 from vedette.results import Finding, Report
 
 SCHEMAS = {
@@ -34,11 +35,21 @@ class Baseline:
         marked = facts.join(known, ["host", "kind", "value"], "left", maintain_order="left")
         return marked["is_new"].fill_null(True)
 
-    def knows_destination(self, domain: str | None, addresses: Sequence[str]) -> bool:
-        """A domain goes by its name, unless the baseline was learned from flows alone."""
+    def has_learned(self, host: str) -> bool:
+        return len(self.hosts.filter(pl.col("hours") >= LEAST_HOURS, host=host)) > 0
+
+    def knows_destination(
+        self, host: str, domain: str | None, addresses: Sequence[str]
+    ) -> bool | None:
+        """A domain goes by its name, unless the baseline was learned from flows alone.
+
+        None where too little of the host was seen for its absence to mean anything.
+        """
         if domain and self._values["domain"]:
-            return domain in self._values["domain"]
-        return not self._values["peer"].isdisjoint(addresses)
+            is_known = domain in self._values["domain"]
+        else:
+            is_known = not self._values["peer"].isdisjoint(addresses)
+        return is_known or (False if self.has_learned(host) else None)
 
     def has_habits(self, habits: Collection[str]) -> bool:
         return bool(habits) and self._values["habit"].issuperset(habits)

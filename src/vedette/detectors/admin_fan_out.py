@@ -92,9 +92,9 @@ class AdminFanOut(habits.Movement):
             earlier_days=pl.col("earlier_days").min(),
             reached=commonest(dst.filter("got_in"), MOST_PARTIES),
         ):
-            yield self._told(episode)
+            yield self._told(episode, habits.may_roll_out(episode, context))
 
-    def _told(self, episode: Episode) -> Finding:
+    def _told(self, episode: Episode, may_roll_out: bool) -> Finding:
         service, tried = episode["service"], episode["hosts_tried"]
         reason = (
             f"Held {service} sessions with {count(episode.target_count, 'host')} of the {tried:,}"
@@ -105,7 +105,7 @@ class AdminFanOut(habits.Movement):
         severity = Severity.LOW
         if episode["earlier_days"] >= self.earlier_days:
             reason += f" {habits.as_before(episode)}"
-        elif is_orderly and service != "RDP":
+        elif may_roll_out and is_orderly and service != "RDP":
             reason += " That is how a roll-out or an inventory looks."
         else:
             severity = Severity.MEDIUM

@@ -13,7 +13,7 @@ from vedette.detectors.detector import Context, Detector, threshold
 from vedette.detectors.episodes import Episode, in_episodes, measured
 from vedette.events.site import Site
 from vedette.events.store import Events
-from vedette.events.tables import Table
+from vedette.events.tables import Table, end_time
 from vedette.phrases import count, listing, span
 from vedette.results import Finding, Severity, stable_id
 
@@ -39,7 +39,7 @@ class Anomaly(Detector):
     key = ("host",)
     quiet_seconds = 3600
     harmless = "New software, a new task, or a job so rare that the baseline never saw it."
-    advice = "Ask the host's owner what changed. If it is in order, learn the baseline again."
+    advice = "Ask the host's owner what changed. A baseline learned over that time will know it."
 
     margin: float = threshold(
         limits.MARGIN,
@@ -79,6 +79,7 @@ class Anomaly(Detector):
         )
         hours, needs_past = pl.col("hours"), [m.name for m in MEASURES.values() if m.needs_past]
         is_learned = hours.fill_null(0) >= limits.LEAST_HOURS
+        is_mature, score = (baseline.hosts["hours"] >= limits.LEAST_HOURS).any(), pl.col("score")
         anyone = baseline.ceilings.group_by("measure").agg(anyone=pl.max("usual"))
         return (
             values.join(baseline.hosts, "host", "left")
@@ -88,7 +89,8 @@ class Anomaly(Detector):
             .with_columns(usual=pl.when(is_learned).then("usual").otherwise("anyone").fill_null(0))
             .with_columns(score=limits.score(self.margin))
             .with_columns(
-                is_alarming=is_learned & (pl.col("score") >= baseline.threshold),
+                is_alarming=(is_learned & (score >= baseline.threshold))
+                | (is_mature & (score >= self.margin * baseline.threshold)),
                 against=pl.when(is_learned)
                 .then(pl.format("its {} h in the baseline", hours))
                 .otherwise(pl.lit("the baseline's hosts")),
@@ -126,9 +128,10 @@ class Anomaly(Detector):
             parts = activity.views[measure.view].join(windows.select(*place, "episode"), place)
             least = measure.amount.max().over(place) if measure.is_peak else 1
             peers = parts.filter(measure.amount >= least).select(*place, "peer", "episode").unique()
+            end = end_time() if measure.view.table == Table.FLOW else pl.col("time")
             rows = (
                 rows_of(site, measure.view)
-                .select("time", "src", "dst", "file", "offset", *place, "peer", end="time")
+                .select("time", "src", "dst", "file", "offset", *place, "peer", end=end)
                 .join(peers.lazy(), [*place, "peer"])
             )
             yield from measured(rows.collect(), self.key, number=pl.first("episode"))

@@ -5,6 +5,7 @@ from itertools import compress
 
 import polars as pl
 
+from vedette.baseline.measures import ADMIN_PORTS
 from vedette.detectors import check_ins, rhythm
 from vedette.detectors.beacon_signs import signs_of_beacon
 from vedette.detectors.destinations import Destination, Sign, destinations, in_words, points
@@ -18,6 +19,7 @@ from vedette.results import Finding, Severity
 _MOST_SPREAD = 0.45  # of logarithms: that of a sleep of 1 to 5 s; random arrivals have 1.28
 _FEW_PATHS = 10
 _SEES_MORE = 1.5
+_GUESSING_SECONDS = 10
 
 
 @dataclass(frozen=True)
@@ -28,9 +30,10 @@ class Beacon(Detector):
     Much harmless software does so too, so each channel is [weighed](#weighing-a-destination). It
     gains a point for a randomised sleep, for attempts that keep failing, and for a browser's name
     with no page behind it; and up to two for a long run at a pace that update checks never have.
-    It loses points as a plain timer that was always there, as a keep-alive or an open page, inside
-    the site, and from a source that polls many hosts alike.
-    One point is low. A channel is reported once, whatever names and addresses it has.
+    It loses points as a slow timer or a device's polling that was always there, as a keep-alive or
+    an open page, at a port for mail or messaging, inside the site, and from a source that polls
+    many hosts alike. One point is low. A channel is reported once, whatever names and addresses it
+    has. SSH, FTP, DNS, NTP and the like are left out, and so are login ports inside the site.
     """
 
     id = "beacon"
@@ -61,8 +64,8 @@ class Beacon(Detector):
         polled = Counter((episode.sources[0], episode["port"]) for episode in episodes)
         suspects = []
         for episode, to in zip(episodes, destinations(episodes, events, context), strict=True):
-            signs = list(signs_of_beacon(episode, to, polled[episode.sources[0], episode["port"]]))
-            if points(signs) > 0:
+            signs = signs_of_beacon(episode, to, polled[episode.sources[0], episode["port"]])
+            if points(signs) > 0 and not _is_logging_in(episode, to):
                 suspects.append(
                     (-points(signs), -episode["check_ins"], self._told(episode, to, signs))
                 )
@@ -118,7 +121,7 @@ class Beacon(Detector):
             check_ins=bursts.sum(),
             seconds_apart=pl.col("burst_gap").cast(pl.Float64).median().round(2),
             is_jittered=pl.col("burst_spread").is_between(0.05, _MOST_SPREAD).all()
-            & (pl.col("burst_gap").median() >= 10),
+            & (pl.col("burst_gap").median() >= 3),
             bytes_sent=(pl.sum("src_bytes") / bursts.sum()).round(),
             bytes_received=(pl.sum("dst_bytes") / bursts.sum()).round(),
             is_held=pl.lit(True),
@@ -141,6 +144,12 @@ class Beacon(Detector):
             Severity.MEDIUM if is_alarming else Severity.LOW,
             targets=destination.targets,
         )
+
+
+def _is_logging_in(episode: Episode, destination: Destination) -> bool:
+    """Windows' own traffic, or guessing, which other detectors judge."""
+    is_rushed = episode["seconds_apart"] < _GUESSING_SECONDS
+    return episode["port"] in ADMIN_PORTS and (destination.is_inside or is_rushed)
 
 
 def _best_views(episodes: list[Episode]) -> list[Episode]:

@@ -18,8 +18,6 @@ from vedette.events.tables import Table, end_time
 KEY = ("src", "channel", "port")
 # Names, time, discovery, monitoring and NAT traversal are periodic by design.
 _ROUTINE_UDP = (53, 67, 68, 123, 137, 138, 161, 162, 500, 514, 1900, 3478, 4500, 5351, 5353, 5355)
-# Repeats here are logins or Windows' own traffic, which other detectors judge.
-_LOGIN_PORTS = (21, 22, 23, 53, 88, 135, 139, 389, 445, 3389, 5900)
 _DEFAULTS = {
     "name": pl.lit(None, pl.String),
     "path": pl.lit(None, pl.String),
@@ -41,7 +39,7 @@ def channels(events: Events, least: float) -> Iterator[tuple[str, pl.DataFrame]]
 def conversations(events: Events) -> pl.LazyFrame:
     """The flows that could be a channel to a controller."""
     port, protocol = pl.col("dst_port"), pl.col("protocol")
-    is_candidate = ((protocol == "tcp") & ~port.is_in(_LOGIN_PORTS)) | (
+    is_candidate = (protocol == "tcp") | (
         (protocol == "udp") & ~port.is_in(_ROUTINE_UDP) & ~pl.col("dst").str.ends_with(".255")
     )
     is_other = pl.col("service").is_in(["dns", "ssh", "ftp"]).fill_null(False)
@@ -73,8 +71,7 @@ def _requests(events: Events) -> pl.LazyFrame:
 
 def _handshakes(events: Events) -> pl.LazyFrame:
     name = pl.when(~is_address(pl.col("server_name"))).then("server_name")
-    rows = events[Table.TLS].filter(~pl.col("dst_port").is_in(_LOGIN_PORTS))
-    return _shaped(rows, channel=pl.coalesce(name, "dst"), name=name)
+    return _shaped(events[Table.TLS], channel=pl.coalesce(name, "dst"), name=name)
 
 
 def _with_sizes(handshakes: pl.DataFrame, events: Events) -> pl.DataFrame:
@@ -106,9 +103,6 @@ def _connections(events: Events) -> pl.LazyFrame:
 
 def _without_retries(rows: pl.DataFrame) -> pl.DataFrame:
     """From the same port again comes a repeated SYN, or the next part of a long conversation."""
-    port, is_failed = pl.col("src_port"), pl.col("is_failed")
-    is_again = pl.all_horizontal(
-        pl.col(n) == pl.col(n).shift() for n in (*KEY, port.meta.output_name())
-    )
-    rows = rows.sort(*KEY, "time", port).with_columns(is_held=is_again.fill_null(False))
-    return rows.remove(pl.col("is_held") & is_failed)
+    is_again = pl.all_horizontal(pl.col(n) == pl.col(n).shift() for n in (*KEY, "src_port"))
+    rows = rows.sort(*KEY, "time", "src_port").with_columns(is_held=is_again.fill_null(False))
+    return rows.remove(pl.col("is_held") & pl.col("is_failed"))

@@ -3,7 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from datetime import timedelta
+from datetime import UTC, datetime, timedelta
 from typing import NamedTuple
 
 import polars as pl
@@ -19,7 +19,8 @@ from vedette.phrases import count, span
 
 _CROWD = 3  # hosts: so many others make being alone notable, and so many users make a habit
 _SEVERAL_NAMES = 3
-_P2P_PORTS = 30
+_P2P_PORTS, _P2P_LINGERS, _NEVER = 30, timedelta(hours=1), datetime.min.replace(tzinfo=UTC)
+_DEVICE_PEERS = 10
 _DECISIVE = -10  # points
 _CACHED_FOR = timedelta(hours=1)  # few DNS answers live longer
 
@@ -58,6 +59,7 @@ class Destination:
     unseen_for: timedelta  # how long the source was in view before the site first went there
     is_in_baseline: bool | None
     source_is_p2p: bool
+    source_is_device: bool
 
     @property
     def label(self) -> str:
@@ -82,7 +84,8 @@ class Destination:
             yield Sign(1, "anyone can use that service unnamed")
         if self.users <= 1 and self.site_hosts > _CROWD:
             yield Sign(1, f"no other of {self.site_hosts:,} hosts talks to it")
-        elif self.users >= max(_CROWD, self.site_hosts / 10):
+        # A few hosts that all turn to a new destination may all be infected.
+        elif self.users >= max(_CROWD, self.site_hosts / (2 if self.is_new(new_after) else 10)):
             yield Sign(-2, f"{count(self.users, 'host')} here talk to it")
         if self.is_in_baseline is False:
             yield Sign(1, "the baseline does not know it")
@@ -118,6 +121,9 @@ def destinations(
     visits = defaultdict(list)
     for src, dst, first in contacts.filter(site.is_ours(contacts["src"])).drop("last").iter_rows():
         visits[dst].append((src, first))
+    breadth = dict(
+        site.contacts.filter(pl.col("src").is_in(sources)).group_by("src").len().iter_rows()
+    )
     in_view_since = dict(site.hosts.select("host", "first").iter_rows())
 
     for episode, name in zip(episodes, names.chosen, strict=True):
@@ -148,8 +154,10 @@ def destinations(
             site_hosts=site.hosts_going_out,
             sibling_names=names.siblings[domain],
             unseen_for=first - since,
-            is_in_baseline=known.knows_destination(domain, ends) if known else None,
-            source_is_p2p=source in p2p,
+            is_in_baseline=known.knows_destination(source, domain, ends) if known else None,
+            source_is_p2p=episode.start <= p2p.get((source, episode["protocol"]), _NEVER),
+            source_is_device=site.hosts_going_out > _CROWD
+            and breadth.get(source, 0) <= _DEVICE_PEERS,
         )
 
 
@@ -211,11 +219,15 @@ def _resolving(events: Events, sources: list[str]) -> set[str]:
     return set(answered.select(pl.col("src").unique()).collect()["src"])
 
 
-def _peer_to_peer(events: Events, sources: list[str]) -> set[str]:
-    """Peers listen on ports of their own choosing, and some answer."""
-    answered = events[Table.FLOW].filter(
-        pl.col("src").is_in(sources), pl.col("dst_port") > 1024, pl.col("dst_bytes") > 0
+def _peer_to_peer(events: Events, sources: list[str]) -> dict[tuple[str, str], datetime]:
+    """Until when each source found new peers, by protocol. They listen on ports of their own."""
+    peers = (
+        events[Table.FLOW]
+        .filter(pl.col("src").is_in(sources), pl.col("dst_port") > 1024, pl.col("dst_bytes") > 0)
+        .group_by("src", "protocol", "dst")
+        .agg(pl.min("time"), pl.min("dst_port"))
+        .group_by("src", "protocol")
+        .agg(pl.max("time"), ports=pl.col("dst_port").n_unique())
+        .filter(pl.col("ports") >= _P2P_PORTS)
     )
-    breadth = pl.min_horizontal(pl.col("dst_port").n_unique(), pl.col("dst").n_unique())
-    wide = answered.group_by("src").agg(is_wide=breadth >= _P2P_PORTS).filter("is_wide")
-    return set(wide.collect()["src"])
+    return {(src, kind): last + _P2P_LINGERS for src, kind, last, _ in peers.collect().iter_rows()}

@@ -97,7 +97,10 @@ class Dga(Detector):
             sinkholed=_domains(_IS_SUNK),
             sinkholes=commonest(pl.col("address").filter(_IS_SUNK)),
             resolved=pl.col("dst").filter("exists", ~_IS_SUNK).unique().sort().head(MOST_SAMPLES),
-            samples=pl.col("dst").unique(maintain_order=True).head(MOST_SAMPLES),
+            samples=pl.col("dst")
+            .sort_by("time", "dst")
+            .unique(maintain_order=True)
+            .head(MOST_SAMPLES),
             is_confirmed=pl.col("is_proof").any(),
             pattern=_pattern(self.dead),
         ):

@@ -49,7 +49,7 @@ class DnsTunnel(Detector):
     tables = (Table.DNS, Table.FLOW)
     key = ("src", "channel")
     habit = ("source", "target")
-    quiet_seconds = 7200
+    quiet_seconds = 6 * 3600
     harmless = "Security products that send more than a digest by DNS, and are not built in."
     advice = "Block the domain or server, and find the program on the source that asks."
 

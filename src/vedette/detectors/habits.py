@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import polars as pl
 
-from vedette.detectors.detector import LATERAL_MOVEMENT, Detector, threshold
+from vedette.detectors.detector import LATERAL_MOVEMENT, Context, Detector, threshold
 from vedette.detectors.episodes import Episode
 from vedette.phrases import count
 from vedette.results import Finding
@@ -51,6 +51,11 @@ def sameness(done: pl.Expr) -> pl.Expr:
     """An aggregate: the share of the targets that got the commonest set of values."""
     whole = done.unique().hash().sum().over("dst").filter(pl.col("dst").is_first_distinct())
     return whole.unique_counts().max() / whole.len()
+
+
+def may_roll_out(episode: Episode, context: Context) -> bool:
+    """A baseline that has learned the source knows better than a guess whether it does that."""
+    return not (context.baseline and context.baseline.has_learned(episode.sources[0]))
 
 
 def as_before(episode: Episode) -> str:

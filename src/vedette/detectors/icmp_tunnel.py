@@ -13,6 +13,7 @@ from vedette.results import Finding
 
 _REQUESTS, _REPLIES = (8, 128), (0, 129)
 _USUAL_BYTES = 64  # the most that a ping program sends unless told otherwise
+_BULK_BYTES = 500
 _FLOW_PACKETS = 5  # times `payloads`: sizes say less than contents do
 
 
@@ -21,7 +22,7 @@ class IcmpTunnel(Detector):
     """Pings carry data: their contents keep changing, or the replies are no echoes.
 
     Flow records show no contents. There the sign is long runs of large pings of many sizes, or
-    replies of another size than the requests.
+    replies of another size than the requests, or megabytes of large pings to the outside.
     """
 
     id = "icmp-tunnel"
@@ -43,6 +44,9 @@ class IcmpTunnel(Detector):
     false_echoes: float = threshold(
         3, "replies that match no request", "A reply must return the request's data unchanged."
     )
+    bytes: float = threshold(
+        5_000_000, "bytes in large pings, from flow records", "An hour of testing a link's MTU."
+    )
 
     def detect(self, events: Events, context: Context) -> Iterator[Finding]:
         for episode in self._by_content(events):
@@ -53,8 +57,8 @@ class IcmpTunnel(Detector):
                 + f" {count(false_echoes, 'reply', 'replies')} echoed no request."
                 * bool(false_echoes),
             )
-        for episode in self._by_size(events):
-            yield self._told(episode, "in sizes that vary, as those of a ping program do not.")
+        for episode in self._by_size(events, context):
+            yield self._told(episode, "in sizes that a ping program would not send.")
 
     def _told(self, episode: Episode, how: str) -> Finding:
         return self.finding(
@@ -93,7 +97,7 @@ class IcmpTunnel(Detector):
             bytes_received=payload.filter(~is_request).sum(),
         )
 
-    def _by_size(self, events: Events) -> Iterator[Episode]:
+    def _by_size(self, events: Events, context: Context) -> Iterator[Episode]:
         sent, received = pl.sum("src_bytes"), pl.sum("dst_bytes")
         asked, answered = pl.sum("src_packets"), pl.sum("dst_packets")
         least = _FLOW_PACKETS * self.payloads
@@ -104,16 +108,21 @@ class IcmpTunnel(Detector):
             .with_columns(end=end_time())
         )
         is_long = (asked >= least) & (answered >= least)
-        rows = of_busy(pings, self.key, is_long)
+        rows = of_busy(pings, self.key, asked >= least)
         if rows.is_empty():
             return
         out, back = sent / asked, received / answered
         is_uneven = (pl.col("src_bytes") % pl.col("src_packets") > 0).any()
         is_large = pl.max_horizontal(out, back) > _USUAL_BYTES
+        rows = rows.with_columns(
+            is_out=context.is_home(rows["src"]) & ~context.is_home(rows["dst"])
+        )
+        is_bulk = (sent >= self.bytes) & (out >= _BULK_BYTES) & pl.col("is_out").all()
         yield from measured(
             where(
                 in_episodes(rows, self.key, self.quiet_seconds),
-                is_long & is_large & (is_uneven | ((out - back).abs() > _USUAL_BYTES / 2)),
+                (is_long & is_large & (is_uneven | ((out - back).abs() > _USUAL_BYTES / 2)))
+                | is_bulk,
             ),
             self.key,
             packets=asked + answered,

@@ -94,7 +94,8 @@ class RemoteExecution(habits.Movement):
             parts,
             strict=True,
         ):
-            yield self._told(episode, own, own.select(habits.sameness(done)).item())
+            alike = own.select(habits.sameness(done)).item()
+            yield self._told(episode, own, alike, habits.may_roll_out(episode, context))
 
     def _is_routine(self) -> pl.Expr:
         """An inventory takes a method for each registry value; a shell's come as they are typed."""
@@ -104,7 +105,9 @@ class RemoteExecution(habits.Movement):
         is_shared = pl.col("src").n_unique().over("dst", "act") >= self.shared
         return (is_wmi & is_busy) | is_steady | is_shared
 
-    def _told(self, episode: Episode, rows: pl.DataFrame, alike: float) -> Finding:
+    def _told(
+        self, episode: Episode, rows: pl.DataFrame, alike: float, may_roll_out: bool
+    ) -> Finding:
         kinds = rows["act"].unique(maintain_order=True).to_list()
         deeds = listing([_deed(kind, rows.filter(act=kind)) for kind in kinds], len(ACTS))
         reason = f"{deeds[0].upper()}{deeds[1:]}, in {episode.length}"
@@ -119,7 +122,7 @@ class RemoteExecution(habits.Movement):
         elif episode["is_hostile"]:
             severity = Severity.HIGH
             reason += " That is how intruders' remote shells work, not installers."
-        elif episode.target_count >= self.roll_out and alike >= self.alike:
+        elif may_roll_out and episode.target_count >= self.roll_out and alike >= self.alike:
             reason += f" {alike:.0%} of the hosts got just the same, as in a roll-out."
         else:
             severity = Severity.MEDIUM

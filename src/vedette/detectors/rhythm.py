@@ -7,7 +7,7 @@ _MOST_IN_A_CHECK_IN = 4
 _LEAST_GAP = 0.9  # below this, any dense traffic looks regular
 _BY_CHANCE, _CHANCE_SPREAD = 0.47, 1.25  # the share on the beat among random arrivals; 2.5 sigma
 _STRICT = 0.85  # on the beat so often, sizes need not be alike
-MOST_BYTES = 100_000  # received by most check-ins; more is a stream or a download
+MOST_BYTES = 30_000  # received by most check-ins; more is a stream or a download
 _JITTER = 0.025  # the median deviation, as a share, of a sleep that is varied by a tenth
 
 

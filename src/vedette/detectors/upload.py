@@ -14,7 +14,8 @@ from vedette.phrases import size
 from vedette.results import Finding, Severity
 
 _LEAST_FLOW_BYTES = 2000  # less is a handshake and a request
-_DWARFS = 10
+_FIRST_EPHEMERAL = 32768
+_DWARFS, _LARGE_BYTES = 10, 25_000_000  # more than a mail can hold
 _HABIT_DAYS = 3
 _NEW_AFTER = timedelta(days=1)  # a nightly job is new to anyone who has watched for less
 
@@ -51,7 +52,9 @@ class Upload(Detector):
         sent, received, protocol = pl.col("src_bytes"), pl.col("dst_bytes"), pl.col("protocol")
         is_quic = (protocol == "udp") & (pl.col("dst_port") == 443) & (pl.col("dst_packets") > 0)
         # Where no handshake was seen, a server on a high port may have been taken for the client.
-        is_oriented = pl.col("history").str.contains("[Sh]") | (pl.col("dst_port") < 1024)
+        is_oriented = pl.col("history").str.contains("[Sh]") | (
+            pl.col("dst_port") < _FIRST_EPHEMERAL
+        )
         flows = (
             events[Table.FLOW]
             .filter(sent >= _LEAST_FLOW_BYTES, ((protocol == "tcp") & is_oriented) | is_quic)
@@ -117,7 +120,8 @@ class Upload(Detector):
 
 
 def _signs(episode: Episode, destination: Destination) -> Iterator[Sign]:
-    if episode["bytes_sent"] >= _DWARFS * (elsewhere := episode["bytes_sent_elsewhere"]):
+    elsewhere = episode["bytes_sent_elsewhere"]
+    if episode["bytes_sent"] >= max(_DWARFS * elsewhere, _LARGE_BYTES):
         yield Sign(1, f"all its other uploads come to {size(elsewhere)}")
     yield from destination.signs(_NEW_AFTER)
     if destination.name and not destination.is_anonymous:

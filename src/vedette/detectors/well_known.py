@@ -25,10 +25,11 @@ ANONYMOUS_SERVICES = (
     *"pixeldrain.com temp.sh transfer.sh webhook.site ddns.net duckdns.org hopto.org".split(),
     *"ngrok-free.app ngrok.io no-ip.org portmap.io serveo.net trycloudflare.com zapto.org".split(),
 )
-# Mail, web, name, time, messaging, push and VPN services, and those for backups and files.
-USUAL_PORTS = frozenset(
-    (
-        *(21, 22, 25, 53, 80, 110, 123, 143, 443, 465, 500, 587, 853, 873, 990, 993, 995, 1194),
-        *(1883, 1935, 3478, 4500, 5060, 5061, 5222, 5223, 5228, 5671, 5683, 5684, 8883, 51820),
-    )
+# Mail, MQTT, SIP, XMPP, push messages, AMQP and CoAP.
+POLLED_PORTS = frozenset(
+    (110, 143, 993, 995, 1883, 8883, 5060, 5061, 5222, 5223, 5228, 5671, 5683, 5684)
+)
+# Those, and the web, names, time, files, backups, streaming and VPNs.
+USUAL_PORTS = POLLED_PORTS.union(
+    (21, 22, 25, 53, 80, 123, 443, 465, 500, 587, 853, 873, 990, 1194, 1935, 3478, 4500, 51820)
 )

@@ -1,33 +1,14 @@
 """Linked findings as ranked incidents, each with a title, a severity and what to do next."""
 
-from collections import Counter
-from collections.abc import Iterator
-from datetime import datetime
-from typing import NamedTuple
-
-from vedette.detectors.catalogue import DETECTORS
 from vedette.events.site import Site
 from vedette.events.tables import Table
 from vedette.incidents import chains
 from vedette.incidents.corroboration import corroborated
 from vedette.incidents.host_names import HostNames
-from vedette.incidents.linking import Story, linked
-from vedette.incidents.parties import actors, entered, is_alarm, taken
-from vedette.phrases import count, listing, one_or_count
-from vedette.results import Finding, Incident, Severity, stable_id
-
-_MOST_HOSTS = 10
-_CROWD = 3  # of outside sources; from so many on, it is the internet's background
-_PROBING_ADVICE = (
-    "Any exposed host gets this, and nothing was seen to succeed. Close the ports that need not be"
-    " open, and require keys on those that take logins."
-)
-
-
-class _Telling(NamedTuple):
-    title: str
-    severity: Severity
-    advice: str
+from vedette.incidents.linking import CROWD, Story, linked
+from vedette.incidents.parties import is_alarm
+from vedette.incidents.telling import Telling, of_attack, of_probing
+from vedette.results import Finding, Incident, stable_id
 
 
 def incidents_of(findings: list[Finding], site: Site) -> list[Incident]:
@@ -38,14 +19,15 @@ def incidents_of(findings: list[Finding], site: Site) -> list[Incident]:
     names = HostNames(site.events[Table.DHCP], parties)
     incidents = []
     for story, is_probing in linked(findings, site):
-        if is_probing and len({s for each in story for s in each.sources}) >= _CROWD:
-            incidents.append(_incident(story, _background(story), [], names))
+        if is_probing and len({s for each in story for s in each.sources}) >= CROWD:
+            incidents.append(_incident(story, of_probing(story), [], names))
             continue
         story = corroborated(_without_echoes(story))
         if not is_probing:
             story = chains.lifted(story)
-        stages = [] if is_probing else chains.stages(story)
-        incidents.append(_incident(story, _attack(story, stages, site), stages, names))
+        stages = chains.stages(story)
+        telling = of_probing(story) if is_probing and len(stages) > 1 else of_attack(story, site)
+        incidents.append(_incident(story, telling, stages, names))
     return sorted(
         incidents,
         key=lambda i: (
@@ -67,7 +49,7 @@ def _without_echoes(story: Story) -> Story:
     ]
 
 
-def _incident(story: Story, telling: _Telling, stages: list[str], names: HostNames) -> Incident:
+def _incident(story: Story, telling: Telling, stages: list[str], names: HostNames) -> Incident:
     return Incident(
         id=stable_id("incident", story[0].id),
         **telling._asdict(),
@@ -82,48 +64,3 @@ def _incident(story: Story, telling: _Telling, stages: list[str], names: HostNam
         },
         findings=story,
     )
-
-
-def _background(story: Story) -> _Telling:
-    sources = {source for each in story for source in each.sources}
-    targets = list(Counter(target for each in story for target in each.targets))
-    title = f"{count(len(sources), 'outside source')} probed {one_or_count(targets, 'host')}"
-    return _Telling(title, max(each.severity for each in story), _PROBING_ADVICE)
-
-
-def _attack(story: Story, stages: list[str], site: Site) -> _Telling:
-    lead = max(story, key=lambda f: (bool(entered(f)), f.severity.rank, bool(f.tactic)))
-    title, advice = lead.title, DETECTORS[lead.detector].advice
-    severity = chains.severity(story) if stages else lead.severity
-    alarms = [finding for finding in story if is_alarm(finding)]
-    hosts = [host for each in alarms for host in taken(each)]
-    if len(stages) > 1:
-        acting = dict.fromkeys(each.sources[0] for each in alarms if actors(each))
-        hosts = list(dict.fromkeys([*filter(site.has, acting), *hosts]))
-        if hosts and not entered(lead):
-            title = f"Attack on {listing(hosts)}: {', then '.join(stages).lower()}"
-    elif lead.kind != "flood" and not entered(lead):  # a flood's title names no source
-        told = alarms or story
-        others = {actor for each in told for actor in actors(each)} - set(lead.sources)
-        title += f", as did {count(len(others), 'other source')}" if others else ""
-    if hosts and (entered(lead) or len(stages) > 1):
-        password = ", and change the guessed password" if entered(lead) else ""
-        hosts = list(dict.fromkeys(hosts))
-        advice = f"Cut {listing(hosts, _MOST_HOSTS)} off from the network, keep the logs{password}."
-        advice = advice if password else advice.replace(", keep", " and keep")
-    if pivot := next(_pivots(alarms), None):
-        title, severity = (
-            "{} broke into {} and attacked from there".format(*pivot),
-            Severity.CRITICAL,
-        )
-    return _Telling(title, severity, advice)
-
-
-def _pivots(alarms: Story) -> Iterator[tuple[str, str]]:
-    """Each intruder, with a host that it entered and that attacked afterwards."""
-    for break_in in filter(entered, alarms):
-        since = datetime.fromisoformat(break_in.evidence["entered_at"])
-        later = {
-            a for each in alarms if each is not break_in and each.end > since for a in actors(each)
-        }
-        yield from ((break_in.sources[0], host) for host in entered(break_in) if host in later)

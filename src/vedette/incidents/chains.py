@@ -44,8 +44,14 @@ def lifted(story: list[Finding]) -> list[Finding]:
 
 
 def severity(story: list[Finding]) -> Severity:
-    """Two stages make it high and three critical. Lifted findings count as one stage in all."""
-    firm = stages([each for each in story if "lifted" not in each.evidence])
-    length = min(len(stages(story)), len(firm) + 1)
-    least = Severity.CRITICAL if len(firm) >= 3 else Severity.HIGH if length >= 2 else Severity.INFO
+    """Two stages make it high and three critical.
+
+    A lifted finding counts only towards high, and only if an alarm has the same target.
+    """
+    alarms = [each for each in story if is_alarm(each) and "lifted" not in each.evidence]
+    targets = {target for each in alarms for target in each.targets}
+    backed = [each for each in story if "lifted" in each.evidence and targets & set(each.targets)]
+    if len(stages(alarms)) >= 3:
+        return Severity.CRITICAL
+    least = Severity.HIGH if len(stages(alarms + backed)) >= 2 else Severity.INFO
     return max(least, *(each.severity for each in story))

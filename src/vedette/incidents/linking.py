@@ -1,6 +1,6 @@
 """One attack, one story: gathers findings by host, account, destination and time."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable, Hashable, Iterable, Iterator
 from datetime import timedelta
 from functools import partial
@@ -12,6 +12,8 @@ from vedette.incidents.parties import actors, is_alarm, taken
 from vedette.results import Finding
 
 LINKED_WITHIN = timedelta(hours=6)
+_TAKEN_FOR = timedelta(days=7)
+CROWD = 3  # of outside sources; from so many on, they are the internet's background
 _FOLLOWS_WITHIN = timedelta(hours=1)
 _BY_DNS, _BY_WEB = ("dga", "dns-tunnel"), ("beacon", "exfiltration")
 _UNSPECIFIC = ("signature", "anomaly", "malicious-flow")
@@ -60,6 +62,8 @@ def linked(findings: list[Finding], site: Site) -> list[tuple[Story, bool]]:
     groups, links = _Groups(findings), partial(_links, site=site)
     alarms = [each for each in groups.findings if is_alarm(each)]
     groups.link(alarms, links, LINKED_WITHIN)
+    fallen = {host for each in alarms for host in taken(each)}
+    groups.link(alarms, lambda finding: fallen.intersection(links(finding)), _TAKEN_FOR)
     probes = _probes(findings, site)
     for attack, sequel in _sequels(alarms, probes):
         groups.join(attack, sequel)
@@ -108,7 +112,7 @@ def _likenesses(finding: Finding, site: Site) -> Iterator[Hashable]:
     if is_alarm(finding) and len(finding.targets) == 1:
         is_relayed = finding.kind in _BY_DNS + _BY_WEB + _UNSPECIFIC
         if not (is_relayed and finding.targets[0] in site.relays):
-            yield finding.kind, finding.targets[0]
+            yield finding.kind, finding.targets[0], finding.evidence.get("rule_id")
 
 
 def _probes(findings: list[Finding], site: Site) -> set[str]:
@@ -122,8 +126,13 @@ def _probes(findings: list[Finding], site: Site) -> set[str]:
 def _sequels(alarms: list[Finding], probes: set[str]) -> Iterator[tuple[Finding, Finding]]:
     """A host that starts to act soon after it was attacked may have fallen to the last attack.
 
-    Where a break-in was seen, that explains it, and other attackers have no part in it.
+    Where a break-in was seen, that explains it. Where a crowd attacks, the last is no likelier
+    than the rest.
     """
+    tries = {
+        (f.targets[0], f.sources[0]) for f in alarms if f.id in probes and f.targets and f.sources
+    }
+    attackers = Counter(target for target, _ in tries)
     explained = {host for each in alarms for host in taken(each)}
     last_attack: dict[str, Finding] = {}
     for finding in alarms:
@@ -133,7 +142,8 @@ def _sequels(alarms: list[Finding], probes: set[str]) -> Iterator[tuple[Finding,
             if attack and finding.start - attack.end <= _FOLLOWS_WITHIN:
                 yield attack, finding
         if finding.kind in _WAYS_IN and len(finding.targets) == 1:
-            last_attack[finding.targets[0]] = finding
+            is_one_of_many = finding.id in probes and attackers[finding.targets[0]] >= CROWD
+            last_attack |= {} if is_one_of_many else {finding.targets[0]: finding}
 
 
 def _nearest(

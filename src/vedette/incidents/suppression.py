@@ -32,13 +32,30 @@ class Suppressions:
         self.notes = [f'The suppression "{r.reason}" expired on {r.expires}.' for r in expired]
 
     def apply(self, findings: list[Finding]) -> tuple[list[Finding], list[Suppressed]]:
-        kept, counts = [], Counter[str]()
-        for finding in findings:
-            if rule := next((rule for rule in self._rules if _covers(rule, finding)), None):
-                counts[rule.reason] += 1
-            else:
-                kept.append(finding)
+        reasons = {
+            finding.id: rule.reason
+            for finding in findings
+            for rule in reversed(self._rules)
+            if _covers(rule, finding)
+        }
+        explained = [each for each in findings if each.id in reasons]
+        for anomaly in (each for each in findings if each.kind == "anomaly"):
+            if same := next((each for each in explained if _is_echo(anomaly, each)), None):
+                reasons.setdefault(anomaly.id, reasons[same.id])
+        kept, counts = (
+            [each for each in findings if each.id not in reasons],
+            Counter(reasons.values()),
+        )
         return kept, [Suppressed(reason=reason, findings=n) for reason, n in counts.items()]
+
+
+def _is_echo(anomaly: Finding, other: Finding) -> bool:
+    """Whether an anomaly is only the traffic of another finding, measured another way."""
+    is_then = anomaly.start <= other.end and other.start <= anomaly.end
+    is_between = set(anomaly.sources[:1]) <= set(other.sources) and set(anomaly.targets[:1]) <= set(
+        other.targets
+    )
+    return is_then and is_between
 
 
 def _covers(rule: Suppression, finding: Finding) -> bool:

@@ -1,0 +1,85 @@
+"""A story's title, its severity, and what to do next."""
+
+from collections.abc import Iterator
+from datetime import datetime
+from typing import NamedTuple
+
+from vedette.detectors.catalogue import DETECTORS
+from vedette.events.site import Site
+from vedette.incidents import chains
+from vedette.incidents.linking import Story
+from vedette.incidents.parties import actors, entered, is_alarm, taken
+from vedette.phrases import count, listing, one_or_count
+from vedette.results import Finding, Severity
+
+_MOST_HOSTS = 10
+_PROBING_ADVICE = (
+    "Any exposed host gets this, and nothing was seen to succeed. Close the ports that need not be"
+    " open, keep what answers on the others up to date, and require keys for logins."
+)
+
+
+class Telling(NamedTuple):
+    title: str
+    severity: Severity
+    advice: str
+
+
+def of_probing(story: Story) -> Telling:
+    sources = sorted({source for each in story for source in each.sources})
+    targets = sorted({target for each in story for target in each.targets})
+    title = f"{one_or_count(sources, 'outside source')} probed {one_or_count(targets, 'host')}"
+    return Telling(title, max(each.severity for each in story), _PROBING_ADVICE)
+
+
+def of_attack(story: Story, site: Site) -> Telling:
+    lead = max(story, key=lambda f: (bool(entered(f)), f.severity.rank, bool(f.tactic)))
+    alarms, stages = list(filter(is_alarm, story)), chains.stages(story)
+    severity = chains.severity(story)
+    is_chain = len(stages) > 1 and severity >= Severity.HIGH
+    acting = dict.fromkeys(each.sources[0] for each in alarms if is_chain and actors(each))
+    fallen = (host for each in alarms for host in (taken if is_chain else entered)(each))
+    hosts = list(dict.fromkeys([*filter(site.has, acting), *fallen]))
+    advice = _advice(hosts, alarms) or DETECTORS[lead.detector].advice
+    if pivot := next(_pivots(alarms), None):
+        title = "{} broke into {} and attacked from there".format(*pivot)
+        return Telling(title, Severity.CRITICAL, advice)
+    if hosts and not entered(lead):
+        return Telling(
+            f"Attack on {listing(hosts)}: {', then '.join(stages).lower()}", severity, advice
+        )
+    return Telling(lead.title + _as_did_others(lead, alarms or story), severity, advice)
+
+
+def _advice(hosts: list[str], alarms: Story) -> str | None:
+    steps = [f"cut {listing(hosts, _MOST_HOSTS)} off from the network", "keep the logs"] * bool(
+        hosts
+    )
+    if any(each.evidence.get("entered_at") for each in alarms):
+        names = dict.fromkeys(n for each in alarms for n in each.evidence.get("entered_as", ()))
+        steps.append(
+            f"change the password of {listing([*names])}"
+            if names
+            else "change the guessed password"
+        )
+    sentence = listing(steps)
+    return f"{sentence[0].upper()}{sentence[1:]}." if steps else None
+
+
+def _as_did_others(lead: Finding, told: Story) -> str:
+    if lead.kind == "flood" or entered(lead):  # a flood's title names no source
+        return ""
+    others = {a for each in told if each.kind == lead.kind for a in actors(each)} - set(
+        lead.sources
+    )
+    return f", as did {count(len(others), 'other source')}" if others else ""
+
+
+def _pivots(alarms: Story) -> Iterator[tuple[str, str]]:
+    """Each intruder, with a host that it entered and that attacked afterwards."""
+    for break_in in filter(entered, alarms):
+        since = datetime.fromisoformat(break_in.evidence["entered_at"])
+        later = {
+            a for each in alarms if each is not break_in and each.end > since for a in actors(each)
+        }
+        yield from ((break_in.sources[0], host) for host in entered(break_in) if host in later)
