@@ -31,7 +31,7 @@ look-ups are in view |
 | -1 | Three or more names under its domain are in use, as with a real service |
 | -2 | Three hosts talk to it, and a tenth of all; if it is new, half of all |
 | -3 | Its name is a well-known vendor's. If a look-up confirms that, nothing is reported. |
-| | Nothing is reported of a peer-to-peer program's bare addresses at odd ports |
+| | While a host finds peer-to-peer peers, nothing is reported of bare addresses at odd ports |
 
 A name that the source's look-ups do not bear out earns no credit for its domain. A controller
 behind a vendor's real name, as in domain fronting, is missed.""")

@@ -221,7 +221,7 @@ def a_page_that_refreshes_itself(logs):
 
 def peer_to_peer(logs):
     for peer in range(1, 80):
-        logs.conn(3 * HOUR + peer, VICTIM, f"198.51.100.{peer}", 10_000 + 97 * peer)
+        logs.conn(3 * HOUR + peer, VICTIM, f"198.51.100.{peer}", 10_000 + 97 * peer, proto="udp")
     for time in logs.beat(3 * HOUR, 2 * HOUR, 60):
         logs.conn(time, VICTIM, CONTROLLER, 51413, state="REJ")
 

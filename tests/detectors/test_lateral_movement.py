@@ -26,7 +26,8 @@ def test_a_copied_program_and_its_service_are_one_finding(scan, traffic):
     assert (finding.sources, finding.evidence["reached"]) == ([CLIENT], [SERVER])
     assert finding.reason == (
         "Wrote 1 program (ADMIN$/updater.exe), created 1 service (updater, running"
-        " %SystemRoot%/updater.exe) and started 1 service (updater), in under 1 s, as administrator."
+        " %SystemRoot%/updater.exe) and started 1 service (updater),"
+        " in under 1 s, as administrator."
     )
 
 

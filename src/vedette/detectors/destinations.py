@@ -155,7 +155,7 @@ def destinations(
             sibling_names=names.siblings[domain],
             unseen_for=first - since,
             is_in_baseline=known.knows_destination(source, domain, ends) if known else None,
-            source_is_p2p=episode.start <= p2p.get((source, episode["protocol"]), _NEVER),
+            source_is_p2p=episode.start <= p2p.get(source, _NEVER),
             source_is_device=site.hosts_going_out > _CROWD
             and breadth.get(source, 0) <= _DEVICE_PEERS,
         )
@@ -219,15 +219,15 @@ def _resolving(events: Events, sources: list[str]) -> set[str]:
     return set(answered.select(pl.col("src").unique()).collect()["src"])
 
 
-def _peer_to_peer(events: Events, sources: list[str]) -> dict[tuple[str, str], datetime]:
-    """Until when each source found new peers, by protocol. They listen on ports of their own."""
+def _peer_to_peer(events: Events, sources: list[str]) -> dict[str, datetime]:
+    """Until when each source found new peers, which listen on ports of their own choosing."""
     peers = (
         events[Table.FLOW]
         .filter(pl.col("src").is_in(sources), pl.col("dst_port") > 1024, pl.col("dst_bytes") > 0)
-        .group_by("src", "protocol", "dst")
+        .group_by("src", "dst")
         .agg(pl.min("time"), pl.min("dst_port"))
-        .group_by("src", "protocol")
+        .group_by("src")
         .agg(pl.max("time"), ports=pl.col("dst_port").n_unique())
         .filter(pl.col("ports") >= _P2P_PORTS)
     )
-    return {(src, kind): last + _P2P_LINGERS for src, kind, last, _ in peers.collect().iter_rows()}
+    return {src: last + _P2P_LINGERS for src, last, _ in peers.collect().iter_rows()}
