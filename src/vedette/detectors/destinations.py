@@ -227,7 +227,8 @@ def _peer_to_peer(events: Events, sources: list[str]) -> dict[str, datetime]:
         .group_by("src", "dst")
         .agg(pl.min("time"), pl.min("dst_port"))
         .group_by("src")
-        .agg(pl.max("time"), ports=pl.col("dst_port").n_unique())
+        # The last few may be the very destinations that are in question.
+        .agg(pl.col("time").top_k(_P2P_PORTS // 3).min(), ports=pl.col("dst_port").n_unique())
         .filter(pl.col("ports") >= _P2P_PORTS)
     )
     return {src: last + _P2P_LINGERS for src, last, _ in peers.collect().iter_rows()}
