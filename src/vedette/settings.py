@@ -69,6 +69,7 @@ class Settings(BaseModel):
     suppress: tuple[Suppression, ...] = ()
     log_year: Annotated[int, Field(ge=1970, le=2190)] | None = None
     log_zone: Annotated[str, AfterValidator(_zone)] | None = None
+    geoip: Path | None = None
     captured_exports: bool = True
     max_flows: Annotated[int, Field(ge=16, le=1 << 26)] = 1 << 18
     chunk_bytes: Annotated[int, Field(ge=1, le=1 << 28)] = 4 << 20

@@ -38,7 +38,7 @@ Evidence = Annotated[
     list[str],
     typer.Argument(
         metavar="PATH",
-        help="Captures, NetFlow or IPFIX, and Zeek, Suricata EVE, Argus or AWS VPC logs: files,"
+        help="Captures, NetFlow or IPFIX, and network, host or cloud logs: files,"
         " folders, zip or tar files, or - for standard input.",
         show_default=False,
     ),
@@ -63,6 +63,10 @@ Year = Annotated[
 Zone = Annotated[
     str | None,
     typer.Option("--zone", metavar="NAME", help="Of logs that write none, such as Europe/Berlin."),
+]
+GeoIp = Annotated[
+    Path | None,
+    typer.Option("--geoip", metavar="FILE", help="A MaxMind-format database, to place logins."),
 ]
 ShowAll = Annotated[
     bool,
@@ -121,6 +125,7 @@ def scan(
     until: Until = None,
     year: Year = None,
     zone: Zone = None,
+    geoip: GeoIp = None,
     host: Annotated[
         list[str] | None,
         typer.Option(metavar="ADDRESS", help="Only incidents that involve this host; repeatable."),
@@ -131,7 +136,7 @@ def scan(
     config: Config = None,
 ) -> None:
     """Find and explain the incidents in some evidence."""
-    settings = _settings(config, home_networks=home_net, log_year=year, log_zone=zone)
+    settings = _settings(config, home_networks=home_net, log_year=year, log_zone=zone, geoip=geoip)
     settings = settings.changed(disabled=(*settings.disabled, *(disable or ())))
     with working() as progress:
         result = vedette.scan(
@@ -161,12 +166,13 @@ def baseline(
     until: Until = None,
     year: Year = None,
     zone: Zone = None,
+    geoip: GeoIp = None,
     config: Config = None,
 ) -> None:
     """Learn what is normal here, from evidence of an ordinary day or, better, week."""
     from vedette.outputs.baseline_summary import show_learned
 
-    settings = _settings(config, home_networks=home_net, log_year=year, log_zone=zone)
+    settings = _settings(config, home_networks=home_net, log_year=year, log_zone=zone, geoip=geoip)
     with working() as progress:
         learned = vedette.learn_baseline(
             paths, output, settings=settings, since=since, until=until, progress=progress

@@ -17,6 +17,8 @@ from vedette.results import Finding, Severity, stable_id
 RECONNAISSANCE, INITIAL_ACCESS, DISCOVERY = "Reconnaissance", "Initial Access", "Discovery"
 CREDENTIAL_ACCESS, LATERAL_MOVEMENT = "Credential Access", "Lateral Movement"
 COMMAND_AND_CONTROL, EXFILTRATION, IMPACT = "Command and Control", "Exfiltration", "Impact"
+EXECUTION, PERSISTENCE, PRIVILEGE_ESCALATION = "Execution", "Persistence", "Privilege Escalation"
+DEFENSE_EVASION, COLLECTION = "Defense Evasion", "Collection"
 
 
 @dataclass(frozen=True)

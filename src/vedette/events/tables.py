@@ -44,6 +44,7 @@ class Table(StrEnum):
     ICMP = "icmp"
     ALERT = "alert"
     LOG = "log"
+    ACTION = "action"
 
 
 _CONVERSATION: Columns = {
@@ -100,6 +101,12 @@ _OWN_COLUMNS: dict[Table, Columns] = {
         "success": pl.Boolean,
         "failures": pl.UInt32,
         "error": pl.String,
+        **dict.fromkeys(("host", "method"), pl.String),
+    },
+    Table.ACTION: {
+        **dict.fromkeys(("host", "src", "dst", "user", "session", "program"), pl.String),
+        **dict.fromkeys(("action", "operation", "subject", "detail"), pl.String),
+        "success": pl.Boolean,
     },
     Table.TICKET: {
         **_CONVERSATION,
@@ -134,6 +141,9 @@ _OWN_COLUMNS: dict[Table, Columns] = {
         "process": pl.UInt32,
         "message": pl.String,
         "repeats": pl.UInt32,
+        "channel": pl.String,
+        "event_id": pl.UInt32,
+        "fields": pl.String,
     },
     Table.ALERT: {
         **_CONVERSATION,
