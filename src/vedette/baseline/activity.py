@@ -7,6 +7,7 @@ import polars as pl
 
 from vedette.baseline.measures import IS_ADMIN, Measure, View
 from vedette.events.addresses import is_group
+from vedette.events.logins import IS_ON_WIRE
 from vedette.events.site import Site
 from vedette.events.tables import Table
 
@@ -30,6 +31,8 @@ def hour() -> pl.Expr:
 def rows_of(site: Site, view: View) -> pl.LazyFrame:
     """The events of a view, with its `host` and `peer`."""
     rows = site.events[view.table].filter(~is_group(pl.col("dst")))
+    if view == View.AUTH:  # a server's log shows too little of a client to measure it by
+        rows = rows.filter(IS_ON_WIRE)
     if view.table == Table.FLOW:
         # What a host never sent it did not open: an answer to a forged request is one.
         is_unasked = pl.col("src_packets") == 0

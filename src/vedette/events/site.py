@@ -7,11 +7,13 @@ from ipaddress import IPv4Network, IPv6Network
 import polars as pl
 
 from vedette.events.addresses import in_networks, is_group
+from vedette.events.logins import IS_ON_WIRE, tied
+from vedette.events.places import Places
 from vedette.events.store import Events
 from vedette.events.tables import Table
 
 _PROXY_PORTS = (1080, 3128)  # SOCKS and Squid
-_MESSAGES = (Table.DNS, Table.HTTP, Table.TLS, Table.AUTH)
+_MESSAGES = (Table.DNS, Table.HTTP, Table.TLS)
 _RELAY_CLIENTS = 3
 
 
@@ -28,9 +30,11 @@ class Site:
         home_networks: Sequence[IPv4Network | IPv6Network],
         infers: bool = False,
         known_hosts: Collection[str] = (),
+        places: Places | None = None,
     ) -> None:
-        self.events = events
         self._home_networks, self._infers = home_networks, infers
+        self.events, self.addresses = tied(events, self._is_home)  # by the names in logs
+        self.places = places or Places()
         self._known_hosts = pl.Series(list(known_hosts), dtype=pl.String)
 
     def is_ours(self, addresses: pl.Series) -> pl.Series:
@@ -43,7 +47,9 @@ class Site:
     def contacts(self) -> pl.DataFrame:
         """Each `src` and `dst` that talked, with the times when they `first` and `last` did."""
         opened = self.events[Table.FLOW].filter(pl.col("src_packets") > 0)
-        tables = (opened, *(self.events[table] for table in _MESSAGES))
+        # A host's log shows who came to it, which says nothing of whose they are.
+        logins = self.events[Table.AUTH].filter(IS_ON_WIRE)
+        tables = (opened, logins, *(self.events[table] for table in _MESSAGES))
         rows = pl.concat(table.select("src", "dst", "time") for table in tables)
         pairs = rows.group_by("src", "dst").agg(first=pl.min("time"), last=pl.max("time"))
         is_nobody = pl.col("src").is_in(["0.0.0.0", "::"])
