@@ -43,6 +43,12 @@ def address(text: pl.Expr) -> pl.Expr:
     return sound.map_batches(_shortest, pl.String, is_elementwise=True)
 
 
+def party(text: pl.Expr) -> pl.Expr:
+    """An address, or else the name that a host's log has in its place."""
+    bare = text.str.replace("%.*", "").str.to_lowercase()  # fe80::1%eth0
+    return pl.coalesce(address(bare), pl.when(~bare.is_in(["", "-", "local"])).then(bare))
+
+
 def _shortest(addresses: pl.Series) -> pl.Series:
     """Suricata writes IPv6 in full."""
 

@@ -1,4 +1,4 @@
-"""Reads a log of messages into the `log` table."""
+"""Reads a log of messages into the `log` table, and what they tell into `auth` and `action`."""
 
 from collections.abc import Iterator
 from datetime import UTC, datetime
@@ -11,7 +11,10 @@ from vedette.readers import formats
 from vedette.readers.lines import Lines, blocks_of_lines, first_lines
 from vedette.readers.opened import Opened
 from vedette.readers.text import json_messages, syslog
+from vedette.readers.text.actions import actions_in
 from vedette.readers.text.clock import Clock
+from vedette.readers.text.logins import Logins
+from vedette.readers.text.sayings import by_program
 from vedette.readers.text.stamps import CLASSIC, ISO, Stamp, stamp_of
 
 
@@ -21,9 +24,17 @@ def lacks_year(format: str, head: bytes) -> bool:
 
 
 def read_messages(opened: Opened, sink: Sink, clock: Clock, chunk_bytes: int) -> None:
-    for rows in _blocks(opened, clock, chunk_bytes):
-        opened.tally.records += len(rows)
-        sink(Table.LOG, conform(Table.LOG, rows))
+    logins = Logins(sink)
+    try:
+        for rows in _blocks(opened, clock, chunk_bytes):
+            opened.tally.records += len(rows)
+            sink(Table.LOG, rows := conform(Table.LOG, rows))
+            if opened.format != formats.TEXT:
+                said = by_program(rows)
+                logins.add(said)
+                sink(Table.ACTION, actions_in(said))
+    finally:
+        logins.close()
 
 
 def _blocks(opened: Opened, clock: Clock, chunk_bytes: int) -> Iterator[pl.DataFrame]:

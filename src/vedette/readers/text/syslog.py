@@ -17,6 +17,8 @@ _STRUCTURED = (
     r"^(?<host>\S+) (?<program>\S+) (?<process>\S+) \S+"
     r' (?:-|(?:\[(?:[^\]"]|"(?:[^"\\]|\\.)*")*\])+)(?: \x{feff}?(?<message>.*))?$'
 )
+# Nearly every line is like this, and splitting one is ten times quicker than capturing groups.
+_USUAL = r"^[^\s:\[]+ [^\s:\[]+(?:\[[0-9]+\])?: "
 _STRUCTURED_START = r"^(?:[0-9]+ )?<[0-9]{1,3}>1 "
 _TAGGED = re.compile(
     rf'^(?:[0-9]+ )?"?(?:<[0-9]+>)?(?:{CLASSIC.pattern}|{ISO.pattern}) +'
@@ -35,13 +37,22 @@ def is_syslog(lines: Sequence[str]) -> bool:
 def with_tags(rows: pl.DataFrame) -> pl.DataFrame:
     """From the `line` and its `rest`. Lines with no tag keep all of that as their message."""
     rest, is_structured = pl.col("rest"), pl.col("line").str.contains(_STRUCTURED_START)
-    tags = pl.when(~is_structured).then(rest).str.extract_groups(_CLASSIC)
+    is_usual, words = pl.col("is_usual"), pl.col("words").struct
+    tag = words[1].str.strip_suffix(":").str.splitn("[", 2).struct
+    split = pl.struct(
+        host=words[0], program=tag[0], process=tag[1].str.strip_suffix("]"), message=words[2]
+    )
+    captured = pl.when(~is_usual & ~is_structured).then(rest).str.extract_groups(_CLASSIC)
+    tags = pl.when(is_usual).then(split).otherwise(captured)
     if rows.select(is_structured.any()).item():
         tags = pl.when(is_structured).then(rest.str.extract_groups(_STRUCTURED)).otherwise(tags)
     program = pl.col("program")
     return (
         rows.lazy()
-        .with_columns(tags.struct.unnest())
+        .with_columns(is_usual=rest.str.contains(_USUAL), words=rest.str.splitn(" ", 3))
+        .with_columns(tags=tags)
+        .unnest("tags")
+        .drop("is_usual", "words")
         .with_columns(
             pl.col("host", "program").replace("-", None),
             process=pl.col("process").cast(pl.UInt32, strict=False),
