@@ -16,9 +16,11 @@ from vedette.events.tables import Table
 from vedette.phrases import count
 from vedette.progress import Progress
 from vedette.readers import formats
+from vedette.readers.cloudtrail import read_cloudtrail
 from vedette.readers.copies import copies_among
 from vedette.readers.digests import Digests
 from vedette.readers.eve.reader import read_eve
+from vedette.readers.evtx.reader import read_evtx
 from vedette.readers.netflow.collector import Collector
 from vedette.readers.netflow.reader import read_netflow
 from vedette.readers.opened import Opened
@@ -124,6 +126,10 @@ class EvidenceReader:
                 read_aws_vpc(opened, self._stitcher, chunk_bytes)
             case formats.NETFLOW | formats.IPFIX:
                 read_netflow(opened, self._collector, chunk_bytes)
+            case formats.EVTX:
+                read_evtx(opened, self._sink)
+            case formats.CLOUDTRAIL:
+                read_cloudtrail(opened, self._sink, chunk_bytes)
             case format if format in formats.MESSAGES:
                 read_messages(opened, self._sink, self._clock, chunk_bytes)
             case _:
@@ -170,6 +176,8 @@ class EvidenceReader:
                 yield _Planned(source, format, self._first_time(head), head[:_OPENING_BYTES])
             elif self._flows_only and format in formats.MESSAGES:
                 self._pass_over(source.name, "a log of messages holds no flows")
+            elif self._flows_only and format in (formats.EVTX, formats.CLOUDTRAIL):
+                self._pass_over(source.name, "a log of events holds no flows")
             elif self._features == FeatureSet.CIC:
                 self._pass_over(source.name, "a log lacks the packets that CIC's features need")
             else:

@@ -2,7 +2,9 @@
 
 import codecs
 import re
+from itertools import islice
 
+from vedette.readers import cloudtrail
 from vedette.readers.lines import first_lines
 from vedette.readers.netflow import messages
 from vedette.readers.summaries import aws_vpc
@@ -14,6 +16,7 @@ PCAP, PCAPNG, ZEEK_TSV, ZEEK_JSON = "pcap", "pcapng", "zeek-tsv", "zeek-json"
 EVE, ARGUS, AWS_VPC, NETFLOW, IPFIX = "eve", "argus", "aws-vpc", "netflow", "ipfix"
 SYSLOG, JOURNALD, JSON_LINES, TEXT = "syslog", "journald", "json-lines", "text"
 MESSAGES, PLAIN = (SYSLOG, JOURNALD, JSON_LINES, TEXT), (JSON_LINES, TEXT)
+EVTX, CLOUDTRAIL = "evtx", "cloudtrail"
 CAPTURES, ZEEK = (PCAP, PCAPNG), (ZEEK_TSV, ZEEK_JSON)
 
 _PCAP_MAGICS = ("a1b2c3d4", "a1b23c4d", "a1b2cd34")
@@ -34,6 +37,7 @@ _EVE_OBJECT = re.compile(
     re.M,
 )
 _COLUMN = re.compile(rb"orig_h|(?i:srcaddr)|event_type")
+_BYTES_A_ZERO = 4096  # random bytes have one in 256
 _TITLE_LINES = 20
 _UNKNOWN = "not a capture or a log of a known format"
 
@@ -43,6 +47,10 @@ def recognise(head: bytes) -> str | None:
         return PCAP
     if head.startswith(b"\n\r\r\n") and head[8:12] in (b"\x1a\x2b\x3c\x4d", b"\x4d\x3c\x2b\x1a"):
         return PCAPNG
+    if head.startswith(b"ElfFile\0"):
+        return EVTX
+    if cloudtrail.is_cloudtrail(head):
+        return CLOUDTRAIL
     if _has_old_line_ends(head):
         return None
     if _ZEEK_OBJECT.search(head):
@@ -80,12 +88,15 @@ def _messages(head: bytes) -> str | None:
 
 
 def is_text(head: bytes) -> bool:
-    """A log that was cut by a crash or by rotation may hold runs of zeros, but not lone ones."""
-    return bool(head) and re.search(rb"[^\0]\0{1,3}[^\0]", head) is None and bool(head.strip(b"\0"))
+    """A log that was cut by a crash or by rotation may hold runs of zeros, and few lone ones."""
+    lone = islice(re.finditer(rb"[^\0]\0{1,3}[^\0]", head), len(head) // _BYTES_A_ZERO, None)
+    return next(lone, None) is None and bool(head.strip(b"\0"))
 
 
 def _has_old_line_ends(head: bytes) -> bool:
-    return b"\n" not in head and b"\r" in head.rstrip() and bool(_COLUMN.search(head))
+    if b"\n" in head or b"\r" not in head.rstrip():
+        return False
+    return bool(_COLUMN.search(head)) or (head.count(b"\r") > 2 and is_text(head))
 
 
 def _is_other_json(head: bytes) -> bool:
