@@ -20,7 +20,7 @@ class Severity(StrEnum):
 
     @property
     def rank(self) -> int:
-        return list(Severity).index(self)
+        return _RANKS[self]
 
     # As plain strings these would compare alphabetically.
     def __lt__(self, other: str) -> bool:
@@ -34,6 +34,9 @@ class Severity(StrEnum):
 
     def __ge__(self, other: str) -> bool:
         return self.rank >= Severity(other).rank
+
+
+_RANKS = {severity: rank for rank, severity in enumerate(Severity)}
 
 
 class _Result(BaseModel):
@@ -110,6 +113,8 @@ class StillLearning(_Result):
     hosts: list[str]
     host_count: int
     reason: str
+    accounts: list[str] = []  # likewise, those with too few days of logins
+    account_count: int = 0
 
 
 @dataclass(frozen=True)

@@ -2,6 +2,7 @@
 
 import polars as pl
 
+from vedette.baseline import accounts
 from vedette.baseline.limits import LEAST_HOURS
 from vedette.baseline.profile import Baseline
 from vedette.events.site import Site
@@ -18,10 +19,13 @@ def still_learning(site: Site, baseline: Baseline | None) -> StillLearning | Non
     else:
         hosts = site.hosts.filter(pl.col("hours") < LEAST_HOURS)
         reason = f"there is no baseline, and the evidence holds under {LEAST_HOURS} h of"
-    if hosts.is_empty():
+    young = accounts.young(site.events, baseline)
+    if hosts.is_empty() and not young:
         return None
     return StillLearning(
         hosts=hosts["host"].sort().head(_MOST_HOSTS).to_list(),
         host_count=len(hosts),
         reason=f"{reason} {'it' if len(hosts) == 1 else 'each'}",
+        accounts=young[:_MOST_HOSTS],
+        account_count=len(young),
     )

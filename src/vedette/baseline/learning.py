@@ -4,7 +4,7 @@ from collections.abc import Collection, Sequence
 
 import polars as pl
 
-from vedette.baseline import limits
+from vedette.baseline import accounts, limits
 from vedette.baseline.activity import WINDOW, Activity, hour, window
 from vedette.baseline.measures import MEASURES
 from vedette.baseline.profile import SCHEMAS, SITE, Baseline
@@ -23,7 +23,8 @@ def learn(site: Site, habits: Collection[str], attacks: Sequence[Finding]) -> Ba
     """What passed between the parties of `attacks`, while those lasted, is not learned."""
     activity = Activity(site)
     hosts = activity.hours().sort("host")
-    if hosts.is_empty():
+    logins, usage = accounts.learned(site, attacks)
+    if hosts.is_empty() and logins.is_empty() and usage.is_empty():
         raise InputError(
             "no host of the site acts in this evidence; name its networks with --home-net"
         )
@@ -48,11 +49,11 @@ def learn(site: Site, habits: Collection[str], attacks: Sequence[Finding]) -> Ba
         measures=[each.name for each in measures],
         threshold=_threshold(
             values.join(hosts.filter(pl.col("hours") >= limits.LEAST_HOURS), "host", "semi"),
-            max(hosts["hours"]),
+            max(hosts["hours"], default=0),
         ),
         hosts=hosts.select("host", "hours").cast(SCHEMAS["hosts"]),
-        ceilings=ceilings.sort("host", "measure"),
-        known=known.unique().sort(pl.all()),
+        ceilings=pl.concat([ceilings, usage]).sort("host", "measure"),
+        known=pl.concat([known, logins]).unique().sort(pl.all()),
     )
 
 

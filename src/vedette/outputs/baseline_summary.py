@@ -7,6 +7,7 @@ import polars as pl
 from rich.console import Console
 from rich.text import Text
 
+from vedette.baseline.accounts import PREFIX
 from vedette.baseline.limits import LEAST_HOURS
 from vedette.baseline.profile import Learned
 from vedette.outputs.terminal import MOST_WIDTH, print_unpadded, what_was_read
@@ -28,6 +29,12 @@ def _lines(learned: Learned, output: Path) -> Iterator[tuple[str, str]]:
         peers = baseline.known.filter(kind="peer")["value"].n_unique()
         hosts = f"{count(ready, 'host')} and {count(peers, 'peer')}"
         yield f"Learned what is normal for {hosts} from {length} of evidence.", "bold green"
+    names = pl.concat([baseline.known["host"], baseline.ceilings["host"]]).unique()
+    if people := len(names.filter(names.str.starts_with(PREFIX))):
+        yield (
+            f"Learned the habits of {count(people, 'account')} from {length} of logs.",
+            "bold green",
+        )
     if young:
         needs = f"a host needs {LEAST_HOURS} h, and the evidence holds less of"
         yield f"Still learning: {needs} {listing(young, 5)}.", "bold yellow"

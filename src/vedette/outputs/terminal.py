@@ -46,7 +46,10 @@ def _reservations(report: Report) -> Iterator[str]:
         total = sum(each.findings for each in report.suppressed)
         reasons = "; ".join(f"{each.reason} ({each.findings:,})" for each in report.suppressed)
         yield f"Suppressed {count(total, 'finding')}: {reasons}."
-    if learning := report.still_learning:
+    if (learning := report.still_learning) and learning.accounts:
+        accounts = one_or_count(learning.accounts, "account", learning.account_count)
+        yield f"Still learning the logins of {accounts}: too few days of them are in view."
+    if learning and learning.hosts:
         hosts = one_or_count(learning.hosts, "host", learning.host_count)
         yield f"Still learning what is normal for {hosts}: {learning.reason}."
 
