@@ -3,6 +3,7 @@ from dataclasses import dataclass
 
 import polars as pl
 
+from vedette.detectors.account_words import service_name
 from vedette.detectors.detector import CREDENTIAL_ACCESS, Context, Detector, threshold
 from vedette.detectors.episodes import (
     Episode,
@@ -13,6 +14,16 @@ from vedette.detectors.episodes import (
     one_each,
     where,
 )
+from vedette.detectors.guesses import (
+    DOMAIN_SERVICES,
+    ENTRY,
+    IN_DOMAIN,
+    REFUSED,
+    attempts,
+    compromise,
+)
+from vedette.events.logins import IS_LOGGED
+from vedette.events.names import is_address
 from vedette.events.store import Events
 from vedette.events.tables import Table
 from vedette.phrases import count, listing
@@ -21,17 +32,13 @@ from vedette.results import Finding, Severity
 _BURST = "10m"
 _SPRAYED_USERS = 3  # from so many on, a name that never failed may be the next on a list
 _SPRAY = "1h"
-_DOMAIN_SERVICES, _SMB_PORTS = ("kerberos", "ntlm"), (139, 445)
 _FEW_EACH = 3  # a spray stays under the tries that lock an account
-_IN_DOMAIN = pl.col("service").is_in(_DOMAIN_SERVICES)
 _FAILED = (~pl.col("success")).cast(pl.Int64)
-# Keys that are refused on the way to a success are no guesses.
-_REFUSED = pl.when("success").then(0).otherwise("failures").cast(pl.Int64)
 
 
 @dataclass(frozen=True)
 class PasswordGuessing(Detector):
-    """One source fails to log in again and again, over SSH, FTP, HTTP Basic, Kerberos or NTLM.
+    """One source fails to log in again and again, as the network or a log shows.
 
     That may be many passwords on one account, one password on many (spraying), or names alone, to
     learn which exist. Windows repeats an old password by itself, so over Kerberos and NTLM machine
@@ -39,7 +46,8 @@ class PasswordGuessing(Detector):
     on many hosts.
 
     The finding is high when a login then succeeds on a host that was being guessed at, unless the
-    source had been logging in there as that user before.
+    source had been logging in there as that user before and no long run of failures led up to it.
+    That login is a finding of its own, of kind `account-compromise`.
     """
 
     id = "password-guessing"
@@ -80,14 +88,17 @@ class PasswordGuessing(Detector):
 
     def detect(self, events: Events, context: Context) -> Iterator[Finding]:
         least = min(self.burst, self.total, self.accounts)
-        rows = of_busy(_logins(events), self.key, pl.col("failures").sum() >= least)
+        rows = of_busy(attempts(events), self.key, pl.col("failures").sum() >= least)
         if rows.is_empty():
             return
         success, user, got_in = pl.col("success"), pl.col("user"), pl.col("got_in")
         rows = in_episodes(rows.sort("success", "uid", "user"), self.key, self.quiet_seconds)
         guessing = where(rows, (self._is_guessing() | self._is_spraying()).any())
+        # A saved password is on a machine of the site, not out on the internet.
+        is_outsider = IS_LOGGED & is_address(pl.col("src")) & ~context.is_home(guessing["src"])
         guessing = guessing.with_columns(
-            is_stale=self._is_stale().over("episode"),
+            is_stale=self._is_stale().over("episode") & ~is_outsider,
+            run=success.shift(fill_value=False).cum_sum().over("episode", "dst", user),
             guesses=_FAILED.cum_sum().over("episode", "dst"),
         ).with_columns(got_in=self._got_in() & ~pl.col("is_stale"))
         is_unknown = pl.col("error") == "unknown-user"
@@ -95,7 +106,7 @@ class PasswordGuessing(Detector):
             guessing.filter(~success | got_in),
             self.key,
             service=pl.col("service").first(),
-            failures=_REFUSED.sum(),
+            failures=REFUSED.sum(),
             connections=pl.col("uid").filter(~success).n_unique(),
             user_count=user.filter(~success).drop_nulls().n_unique(),
             users=commonest(user.filter(~success)),
@@ -108,15 +119,18 @@ class PasswordGuessing(Detector):
             entered_at=pl.col("time").filter(got_in).min().dt.strftime("%Y-%m-%dT%H:%M:%S%.6fZ"),
         ):
             yield self._told(episode)
+        entries = guessing.with_columns(failures=REFUSED.cum_sum().over("episode")).filter(got_in)
+        for episode in measured(entries, self.key, **ENTRY):
+            yield compromise(self, episode)
 
     def _is_guessing(self) -> pl.Expr:
         """Each moment is judged by what led up to it, so later logins cannot undo a finding."""
         is_burst = (
-            (_lately(_REFUSED) >= self.burst)
+            (_lately(REFUSED) >= self.burst)
             & (_lately(_FAILED) >= self.connections)
             & (_lately(_FAILED) >= self.failing * _lately(one_each()))
         )
-        is_long = (_REFUSED.cum_sum() >= self.total) & (
+        is_long = (REFUSED.cum_sum() >= self.total) & (
             _FAILED.cum_sum() >= self.failing * one_each().cum_sum()
         )
         return is_burst | is_long
@@ -134,7 +148,7 @@ class PasswordGuessing(Detector):
         """An aggregate: whether this is how a saved password looks once it has been changed."""
         has_failed = ~pl.col("success")
         return (
-            _IN_DOMAIN.first()
+            IN_DOMAIN.first()
             & (pl.col("user").filter(has_failed).n_unique() < _SPRAYED_USERS)
             & (pl.col("dst").filter(has_failed).n_unique() < self.hosts)
             & (_lately(_FAILED, "1m").max() < self.rapid)
@@ -145,12 +159,17 @@ class PasswordGuessing(Detector):
         was_welcome = (success & (pl.col("guesses") < self.connections)).any().over(*at_host, user)
         is_spray = user.filter(~success).n_unique().over(at_host) >= _SPRAYED_USERS
         # A domain's hosts log their own users in all day, so there it must be amid the failures.
-        is_amid = ~_IN_DOMAIN | (_lately(_FAILED, "1m").over("episode") > 0)
+        is_amid = ~IN_DOMAIN | (_lately(_FAILED, "1m").over("episode") > 0)
         was_tried = (~success).any().over(*at_host, user) | (is_spray & is_amid)
-        return success & ~was_welcome & was_tried
+        # Whoever shares an address with the owner may guess too, and no owner fails so often.
+        ends_run = _lately(REFUSED).over(*at_host, user, "run") >= self.total
+        is_stranger = ~was_welcome | (ends_run & IS_LOGGED & ~IN_DOMAIN)
+        is_key = pl.col("method") == "publickey"
+        is_unguessed = is_key.fill_null(False) & (~success & ~is_key).any().over(at_host)
+        return success & is_stranger & was_tried & ~is_unguessed
 
     def _told(self, episode: Episode) -> Finding:
-        service = episode["service"].upper().replace("KERBEROS", "Kerberos")
+        service = service_name(episode["service"])
         users = listing(episode["users"], 3, episode["user_count"])
         reason = (
             f"Failed {count(episode['failures'], f'{service} login')} on"
@@ -169,7 +188,7 @@ class PasswordGuessing(Detector):
             return self.finding(episode, title, reason, Severity.LOW)
         is_spray = episode["user_count"] >= max(self.accounts, episode["failures"] / _FEW_EACH)
         techniques = ["T1110.003"] if is_spray else list(self.techniques)
-        if episode["entered"] and episode["service"] in _DOMAIN_SERVICES:
+        if episode["entered"] and episode["service"] in DOMAIN_SERVICES:
             episode.measures["accounts"] = [name.lower() for name in episode["entered_as"]]
         if episode["entered"] and episode["service"] == "kerberos":
             episode.measures["entered"] = []  # a ticket is no way into the server that issues it
@@ -192,42 +211,3 @@ class PasswordGuessing(Detector):
 
 def _lately(amount: pl.Expr, window: str = _BURST) -> pl.Expr:
     return amount.rolling_sum_by("time", window)
-
-
-def _logins(events: Events) -> pl.LazyFrame:
-    shared = ("time", "uid", "src", "dst", "user", "file", "offset")
-    is_refused = pl.col("status") == 401
-    basic = events[Table.HTTP].filter(
-        pl.col("user").is_not_null(), is_refused | (pl.col("status") < 400)
-    )
-    is_machine = _IN_DOMAIN & pl.col("user").str.ends_with("$").fill_null(False)
-    named = events[Table.AUTH].remove(is_machine)
-    return pl.concat(
-        [
-            pl.concat([named.drop_nulls("success"), _gone_no_further(named, events)]).select(
-                *shared, "service", "client", "success", "failures", "error"
-            ),
-            basic.select(
-                *shared,
-                service=pl.lit("http"),
-                client="user_agent",
-                success=~is_refused,
-                failures=is_refused.cast(pl.UInt32),
-                error=pl.lit(None, pl.String),
-            ),
-        ]
-    )
-
-
-def _gone_no_further(logins: pl.LazyFrame, events: Events) -> pl.LazyFrame:
-    """Windows refuses an SMB login in a way that Zeek leaves blank. One that works is then used."""
-    used = pl.concat(events[table].select("uid") for table in (Table.SMB, Table.RPC))
-    return (
-        logins.filter(
-            pl.col("service") == "ntlm",
-            pl.col("dst_port").is_in(_SMB_PORTS),
-            pl.col("success").is_null() & pl.col("error").is_null(),
-        )
-        .join(used, on="uid", how="anti")
-        .with_columns(success=False, failures=pl.lit(1, pl.UInt32), error=pl.lit("inferred"))
-    )
