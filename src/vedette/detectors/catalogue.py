@@ -3,31 +3,41 @@
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import fields
 
+from vedette.detectors.account_hopping import AccountHopping
 from vedette.detectors.admin_fan_out import AdminFanOut
 from vedette.detectors.anomaly import Anomaly
 from vedette.detectors.arp_spoof import ArpSpoof
 from vedette.detectors.arp_sweep import ArpSweep
 from vedette.detectors.beacon import Beacon
+from vedette.detectors.cleared_log import ClearedLog
+from vedette.detectors.cloud_behaviour import CloudBehaviour
+from vedette.detectors.data_access import DataAccess
 from vedette.detectors.detector import Context, Detector
 from vedette.detectors.dga import Dga
 from vedette.detectors.directory_replication import DirectoryReplication
 from vedette.detectors.dns_tunnel import DnsTunnel
 from vedette.detectors.flow_model import FlowModel
+from vedette.detectors.host_behaviour import HostBehaviour
 from vedette.detectors.host_sweep import HostSweep
 from vedette.detectors.icmp_flood import IcmpFlood
 from vedette.detectors.icmp_tunnel import IcmpTunnel
+from vedette.detectors.impossible_travel import ImpossibleTravel
 from vedette.detectors.kerberoasting import Kerberoasting
 from vedette.detectors.long_queries import LongQueries
 from vedette.detectors.password_guessing import PasswordGuessing
 from vedette.detectors.port_scan import PortScan
+from vedette.detectors.privileged_account import PrivilegedAccount
 from vedette.detectors.protocol_scan import ProtocolScan
 from vedette.detectors.reflection import Reflection
 from vedette.detectors.remote_execution import RemoteExecution
 from vedette.detectors.repeated_logins import RepeatedLogins
 from vedette.detectors.sensor_alert import SensorAlert
+from vedette.detectors.slow_guessing import SlowGuessing
 from vedette.detectors.slow_http import SlowHttp
+from vedette.detectors.stolen_key import StolenKey
 from vedette.detectors.syn_flood import SynFlood
 from vedette.detectors.udp_flood import UdpFlood
+from vedette.detectors.unusual_login import UnusualLogin
 from vedette.detectors.upload import Upload
 from vedette.detectors.user_model import UserModel
 from vedette.detectors.winrm_shell import WinrmShell
@@ -46,6 +56,8 @@ DETECTORS: dict[str, type[Detector]] = {
         *(PortScan, ProtocolScan, HostSweep, ArpSweep),
         *(SynFlood, UdpFlood, IcmpFlood, Reflection, SlowHttp),
         *(PasswordGuessing, RepeatedLogins, ArpSpoof),
+        *(SlowGuessing, UnusualLogin, ImpossibleTravel, AccountHopping, PrivilegedAccount),
+        *(ClearedLog, HostBehaviour, CloudBehaviour, StolenKey, DataAccess),
         *(RemoteExecution, WinrmShell, AdminFanOut, DirectoryReplication, Zerologon, Kerberoasting),
         *(Beacon, Dga, DnsTunnel, LongQueries, Upload, IcmpTunnel),
         *(SensorAlert, Anomaly, FlowModel, UserModel),

@@ -11,6 +11,7 @@ from vedette.detectors import catalogue, user_model
 from vedette.detectors.anomaly import Anomaly
 from vedette.detectors.detector import Context
 from vedette.events.blind_spots import blind_spots
+from vedette.events.places import Places
 from vedette.events.site import Site
 from vedette.events.store import Events
 from vedette.incidents.assembly import incidents_of
@@ -34,6 +35,7 @@ class Analysis:
         self._settings, self._progress = settings, progress
         self._models, self._baseline = models, baseline
         self._detectors = catalogue.configured(settings)
+        self._places = Places(settings.geoip)
         self.suppressions = Suppressions(settings.suppress, datetime.now(UTC).date())
 
     def __call__(self, events: Events) -> Report:
@@ -51,7 +53,8 @@ class Analysis:
 
     def site(self, events: Events) -> Site:
         learned = self._baseline.hosts["host"].to_list() if self._baseline else []
-        return Site(events, self._settings.home_networks, not self._settings.names_home, learned)
+        home, infers = self._settings.home_networks, not self._settings.names_home
+        return Site(events, home, infers, learned, self._places)
 
     def findings(self, site: Site) -> list[Finding]:
         context = Context(site, _flow_model, _domain_model, self._models, self._baseline)

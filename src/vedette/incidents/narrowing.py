@@ -8,6 +8,7 @@ from ipaddress import ip_address
 import polars as pl
 
 from vedette.errors import InputError, SettingsError
+from vedette.events.logins import tied
 from vedette.events.store import Events
 from vedette.events.tables import Table, end_time
 from vedette.results import Finding, Incident
@@ -47,6 +48,9 @@ class Narrowing:
     def incidents(self, incidents: list[Incident], events: Events) -> list[Incident]:
         if not self._hosts:
             return incidents
+        # Findings speak of a named host by its address, where the evidence ties the two.
+        _, addresses = tied(events, lambda each: each.is_not_null())
+        self._hosts |= {address for name, address in addresses.items() if name in self._hosts}
         return [i for i in incidents if any(self._involves(f, events) for f in i.findings)]
 
     def _involves(self, finding: Finding, events: Events) -> bool:
@@ -92,4 +96,6 @@ def _host(text: str) -> str:
     try:
         return str(ip_address(text))
     except ValueError:
-        raise SettingsError(f"host: {text!r} is not an IP or hardware address") from None
+        if re.fullmatch(r"(?=.*[a-z])\w[\w.-]*", text, re.IGNORECASE):  # as logs name their hosts
+            return text.lower()
+        raise SettingsError(f"host: {text!r} is not an IP or hardware address, or a name") from None
