@@ -125,7 +125,7 @@ def test_suricatas_alerts_join_the_chain(logs, tmp_path):
     lines = (alert(600 + n, CONTROLLER, SERVER, 1, "Misc", **answer) for n in range(300))
     (tmp_path / "eve.json").write_text("".join(lines))
     (incident,) = vedette.scan(tmp_path).incidents
-    _, signature = incident.findings
+    *_, signature = incident.findings
     assert (incident.severity, signature.kind, signature.sources) == (
         "critical",
         "signature",
@@ -219,6 +219,7 @@ def test_a_guessed_account_links_its_later_use_but_not_the_domain_controller(sca
     chain, other = scan(traffic).incidents
     assert [finding.title for finding in chain.findings] == [
         "10.0.0.66 guessed the password of carol",
+        "10.0.0.66 got a ticket as carol after guessing",
         "10.0.0.67 ran code on 10.0.0.68",
     ]
     assert other.findings[0].sources == [DOMAIN_CONTROLLER]

@@ -114,7 +114,7 @@ def test_bad_settings_are_explained(tmp_path, demo_files, text, message):
         (["scan", "absent"], "absent: no such file"),
         (["scan", "-"], "-: it is empty"),
         (["scan", "-", "--since", "yesterday"], "is not like 2024-05-01"),
-        (["scan", "-", "--host", "web"], "not an IP or hardware address"),
+        (["scan", "-", "--host", "10.0.0"], "not an IP or hardware address"),
         (["flows", "-", "-o", "flows.xlsx"], "must end in .parquet or .csv"),
         (["flows", "-", "-o", "absent/flows.csv"], "cannot be written"),
         (["flows", "a.csv", "-o", "a.csv"], "also an input"),

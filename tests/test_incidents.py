@@ -29,7 +29,7 @@ def test_the_demos_break_in_is_one_incident_in_order(demo_files):
         (f.detector, f.sources[-1]) for f in break_in.findings if f.detector != "flow-model"
     ] == [
         ("port-scan", scenario.INTRUDER),
-        ("password-guessing", scenario.INTRUDER),
+        *[("password-guessing", scenario.INTRUDER)] * 2,  # the guessing, and the login
         ("beacon", scenario.WEB),
         ("arp-sweep", scenario.WEB),
         ("remote-execution", scenario.WEB),

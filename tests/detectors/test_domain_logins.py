@@ -25,8 +25,8 @@ def test_a_spray_that_finds_an_account(scan, traffic):
         domain.smb_login(traffic, n, user)
     domain.smb_login(traffic, 9, "victim", 0)
     domain.smb_login(traffic, 900, "owner", 0)
-    (finding,) = scan(traffic).findings
-    assert finding.severity == "high"
+    finding, entry = scan(traffic).findings
+    assert (finding.severity, entry.evidence["accounts"]) == ("high", ["victim"])
     assert (finding.evidence["entered"], finding.evidence["entered_as"]) == (
         [domain.SERVER],
         ["victim"],

@@ -18,8 +18,8 @@ def test_ssh_guessing_that_fails(scan, traffic):
 def test_guessing_that_succeeds_is_high_however_often_the_thief_returns(scan, traffic):
     for n in range(60):
         traffic.ftp(n * 5, GUESSER, SERVER, [("admin", 12 <= n < 59)])
-    (finding,) = scan(traffic).findings
-    assert finding.severity == "high"
+    finding, entry = scan(traffic).findings
+    assert (finding.severity, entry.kind) == ("high", "account-compromise")
     assert finding.reason.endswith("Then it logged in as admin.")
 
 
