@@ -7,6 +7,7 @@ import sys
 from functools import partial
 from pathlib import Path
 
+from auth_log import auth_log
 from timing import VEDETTE, made, table, timed
 from zeek_logs import conn_log
 
@@ -24,6 +25,10 @@ def main(data: Path) -> None:
         "The same as JSON": (
             made("conn.json", partial(zeek, as_json=True)),
             "read_ndjson(sys.argv[1])",
+        ),
+        "sshd's auth.log": (
+            made("auth.log", partial(auth_log, data=data, rows=ROWS)),
+            "read_csv(sys.argv[1], separator='\\1', has_header=False, quote_char=None)",
         ),
     }
     rows = [["", "`scan`", "Records a second", "Times a bare read", "`baseline`"]]
