@@ -103,3 +103,9 @@ def test_kerberoasting_and_ordinary_tickets(scan, traffic, service, cipher, foun
     for n in range(10):
         kerberos(traffic, n, "bob", service=f"{service}/host{n}", cipher=cipher)
     assert severities(scan(traffic)) == found
+
+
+def test_steady_guessing_at_one_account_is_no_saved_password(scan, traffic):
+    for n in range(100):
+        kerberos(traffic, n * 10, "administrator", WRONG_PASSWORD)
+    assert [finding.severity for finding in scan(traffic).findings] == ["medium"]

@@ -44,7 +44,7 @@ def _of_timing(episode: Episode, destination: Destination, is_new: bool) -> Iter
     if not pace and (not oddity or is_retrying):
         yield Sign(-1, "a slow timer that was running all along")
     elif destination.source_is_device and (is_named or destination.port in POLLED_PORTS):
-        yield Sign(-1, "the source talks to little else, like a device that calls its maker")
+        yield Sign(-1, "the source talks to little else, like a device")
 
 
 def _of_manner(episode: Episode, destination: Destination, polled_alike: int) -> Iterator[Sign]:

@@ -79,7 +79,7 @@ class PasswordGuessing(Detector):
     )
     rapid: float = threshold(
         20,
-        "failures in a minute",
+        "failures in a minute (or twice as many in ten)",
         "A client with an old password retries a few times, and then waits for a minute or more.",
     )
     hosts: float = threshold(
@@ -95,7 +95,7 @@ class PasswordGuessing(Detector):
         rows = in_episodes(rows.sort("success", "uid", "user"), self.key, self.quiet_seconds)
         guessing = where(rows, (self._is_guessing() | self._is_spraying()).any())
         # A saved password is on a machine of the site, not out on the internet.
-        is_outsider = IS_LOGGED & is_address(pl.col("src")) & ~context.is_home(guessing["src"])
+        is_outsider = is_address(pl.col("src")) & ~context.is_home(guessing["src"])
         guessing = guessing.with_columns(
             is_stale=self._is_stale().over("episode") & ~is_outsider,
             run=success.shift(fill_value=False).cum_sum().over("episode", "dst", user),
@@ -152,6 +152,7 @@ class PasswordGuessing(Detector):
             & (pl.col("user").filter(has_failed).n_unique() < _SPRAYED_USERS)
             & (pl.col("dst").filter(has_failed).n_unique() < self.hosts)
             & (_lately(_FAILED, "1m").max() < self.rapid)
+            & (_lately(_FAILED).max() < 2 * self.rapid)
         )
 
     def _got_in(self) -> pl.Expr:

@@ -36,7 +36,7 @@ def lifted(story: list[Finding]) -> list[Finding]:
             raised[each.id] = each.model_copy(
                 update={
                     "severity": Severity.MEDIUM,
-                    "reason": f"{each.reason} Weak alone, but {why} on this host.",
+                    "reason": f"{each.reason} Weak alone, but {why} from the same source.",
                     "evidence": each.evidence | {"lifted": True},
                 }
             )

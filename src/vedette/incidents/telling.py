@@ -12,7 +12,7 @@ from vedette.incidents.parties import actors, entered, is_alarm, taken
 from vedette.phrases import count, listing, one_or_count
 from vedette.results import Finding, Severity
 
-_MOST_HOSTS = 10
+_MOST_HOSTS, _MOST_STAGES = 10, 3
 _PROBING_ADVICE = (
     "Any exposed host gets this, and nothing was seen to succeed. Close the ports that need not be"
     " open, keep what answers on the others up to date, and require keys for logins."
@@ -40,15 +40,24 @@ def of_attack(story: Story, site: Site) -> Telling:
     acting = dict.fromkeys(each.sources[0] for each in alarms if is_chain and actors(each))
     fallen = (host for each in alarms for host in (taken if is_chain else entered)(each))
     hosts = list(dict.fromkeys([*filter(site.has, acting), *fallen]))
-    advice = _advice(hosts, alarms) or DETECTORS[lead.detector].advice
-    if pivot := next(_pivots(alarms), None):
-        title = "{} broke into {} and attacked from there".format(*pivot)
-        return Telling(title, Severity.CRITICAL, advice)
-    if hosts and not entered(lead):
+    clouds = [each for each in alarms if each.kind == "cloud-behaviour"]
+    if is_chain and clouds:
         return Telling(
-            f"Attack on {listing(hosts)}: {', then '.join(stages).lower()}", severity, advice
+            _chain_title(clouds[0].targets, stages), severity, DETECTORS[clouds[0].detector].advice
         )
+    advice = _advice(hosts, alarms) or DETECTORS[lead.detector].advice
+    if pivot := max(_pivots(alarms), key=lambda each: each[2], default=None):
+        did = "attacked from there" if pivot[2] else "went to work on it"
+        return Telling(f"{pivot[0]} broke into {pivot[1]} and {did}", Severity.CRITICAL, advice)
+    if is_chain and not entered(lead):
+        return Telling(_chain_title(hosts or lead.targets[:1], stages), severity, advice)
     return Telling(lead.title + _as_did_others(lead, alarms or story), severity, advice)
+
+
+def _chain_title(victims: list[str], stages: list[str]) -> str:
+    if len(stages) > _MOST_STAGES:
+        return f"Attack on {listing(victims)} in {len(stages)} stages"
+    return f"Attack on {listing(victims)}: {', then '.join(stages).lower()}"
 
 
 def _advice(hosts: list[str], alarms: Story) -> str | None:
@@ -75,11 +84,10 @@ def _as_did_others(lead: Finding, told: Story) -> str:
     return f", as did {count(len(others), 'other source')}" if others else ""
 
 
-def _pivots(alarms: Story) -> Iterator[tuple[str, str]]:
-    """Each intruder, with a host that it entered and that attacked afterwards."""
+def _pivots(alarms: Story) -> Iterator[tuple[str, str, bool]]:
+    """Each intruder, a host that it entered and that acted afterwards, and whether on others."""
     for break_in in filter(entered, alarms):
         since = datetime.fromisoformat(break_in.evidence["entered_at"])
-        later = {
-            a for each in alarms if each is not break_in and each.end > since for a in actors(each)
-        }
-        yield from ((break_in.sources[0], host) for host in entered(break_in) if host in later)
+        for later in (each for each in alarms if not entered(each) or each.start > since):
+            for host in set(entered(break_in)) & set(actors(later)) if later.end > since else ():
+                yield break_in.sources[0], host, later.targets[:1] != [host]

@@ -121,6 +121,13 @@ def _incident(incident: Incident, show_all: bool) -> RenderableType:
     opinions = {f.id: f for f in incident.findings if f.detector == FlowModel.id}
     backing = {finding.evidence.get("corroborated_by") for finding in incident.findings}
     backing &= set(opinions)  # what the user's own model says is always told
+    # A guesser's finding already says that it got in.
+    entries = {f.evidence.get("entered_at") for f in incident.findings if f.kind == "brute-force"}
+    backing |= {
+        f.id
+        for f in incident.findings
+        if f.kind == "account-compromise" and f.evidence.get("entered_at", "") in entries
+    }
     told = [finding for finding in incident.findings if show_all or finding.id not in backing]
     chosen = told if show_all else _weightiest(told)
     for finding in chosen:
