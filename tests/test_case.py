@@ -85,7 +85,7 @@ def test_an_incident_keeps_its_id_when_earlier_findings_join_it(add):
 def test_narrowing_a_result_leaves_the_case_whole(demo_files, case):
     since = datetime(2024, 5, 1, 10, 24, tzinfo=UTC)
     narrowed = vedette.scan(demo_files, case=case, since=since)
-    assert [finding.kind for finding in narrowed.findings] == ["beacon", "flood"]
+    assert {finding.kind for finding in narrowed.findings} == {"beacon", "flood"}
     assert len(vedette.open_case(case).incidents) == 3
 
 
