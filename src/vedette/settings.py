@@ -3,7 +3,7 @@
 import re
 import tomllib
 from datetime import date
-from ipaddress import IPv4Network, IPv6Network, ip_network
+from ipaddress import IPv4Network, IPv6Network, ip_address, ip_network
 from pathlib import Path
 from typing import Annotated, Any, Self
 from zoneinfo import available_timezones
@@ -32,6 +32,13 @@ def _domain(text: str) -> str:
     if not re.fullmatch(r"[\w-]+(\.[\w-]+)*", name):
         raise ValueError(f"{text!r} is not a domain")
     return name.encode("idna").decode()
+
+
+def _server(text: str) -> str:
+    try:
+        return str(ip_address(text))
+    except ValueError:
+        return _domain(text)
 
 
 def _zone(name: str) -> str:
@@ -70,6 +77,8 @@ class Settings(BaseModel):
     log_year: Annotated[int, Field(ge=1970, le=2190)] | None = None
     log_zone: Annotated[str, AfterValidator(_zone)] | None = None
     geoip: Path | None = None
+    trusted_proxies: tuple[Network, ...] = ()
+    web_server: Annotated[str, AfterValidator(_server)] | None = None
     captured_exports: bool = True
     max_flows: Annotated[int, Field(ge=16, le=1 << 26)] = 1 << 18
     chunk_bytes: Annotated[int, Field(ge=1, le=1 << 28)] = 4 << 20

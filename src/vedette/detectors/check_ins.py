@@ -13,7 +13,7 @@ from vedette.events.addresses import is_group
 from vedette.events.names import http_host, is_address
 from vedette.events.site import is_proxied
 from vedette.events.store import Events
-from vedette.events.tables import Table, end_time
+from vedette.events.tables import Table, end_time, is_on_the_wire
 
 KEY = ("src", "channel", "port")
 # Names, time, discovery, monitoring and NAT traversal are periodic by design.
@@ -53,7 +53,8 @@ def _shaped(rows: pl.LazyFrame, **columns: pl.Expr | str) -> pl.LazyFrame:
 
 def _requests(events: Events) -> pl.LazyFrame:
     host = pl.col("host")
-    rows = events[Table.HTTP].drop_nulls("method").with_columns(host=http_host())
+    rows = events[Table.HTTP].filter(is_on_the_wire())
+    rows = rows.drop_nulls("method").with_columns(host=http_host())
     name = pl.when(~is_address(host)).then(host)
     return _shaped(
         rows.with_columns(is_proxied=is_proxied().fill_null(False)),

@@ -3,7 +3,7 @@
 import polars as pl
 
 from vedette.events.store import Events
-from vedette.events.tables import Table
+from vedette.events.tables import Table, is_on_the_wire
 
 
 def is_address(name: pl.Expr) -> pl.Expr:
@@ -23,10 +23,11 @@ def names_used(events: Events) -> pl.LazyFrame:
     `is_asked` marks a look-up, which may have been made for another of the answer's addresses.
     """
     ends = "time", "src", "dst"
+    requests = events[Table.HTTP].filter(is_on_the_wire())
     said = pl.concat(
         [
             events[Table.TLS].select(*ends, name="server_name"),
-            events[Table.HTTP].drop_nulls("method").select(*ends, name=http_host()),
+            requests.drop_nulls("method").select(*ends, name=http_host()),
         ]
     )
     name = pl.col("name")

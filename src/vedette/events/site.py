@@ -10,10 +10,10 @@ from vedette.events.addresses import in_networks, is_group
 from vedette.events.logins import IS_ON_WIRE, tied
 from vedette.events.places import Places
 from vedette.events.store import Events
-from vedette.events.tables import Table
+from vedette.events.tables import Table, is_on_the_wire
 
 _PROXY_PORTS = (1080, 3128)  # SOCKS and Squid
-_MESSAGES = (Table.DNS, Table.HTTP, Table.TLS)
+_MESSAGES = (Table.DNS, Table.TLS)
 _RELAY_CLIENTS = 3
 
 
@@ -49,7 +49,8 @@ class Site:
         opened = self.events[Table.FLOW].filter(pl.col("src_packets") > 0)
         # A host's log shows who came to it, which says nothing of whose they are.
         logins = self.events[Table.AUTH].filter(IS_ON_WIRE)
-        tables = (opened, logins, *(self.events[table] for table in _MESSAGES))
+        requests = self.events[Table.HTTP].filter(is_on_the_wire())
+        tables = (opened, logins, requests, *(self.events[table] for table in _MESSAGES))
         rows = pl.concat(table.select("src", "dst", "time") for table in tables)
         pairs = rows.group_by("src", "dst").agg(first=pl.min("time"), last=pl.max("time"))
         is_nobody = pl.col("src").is_in(["0.0.0.0", "::"])
@@ -79,7 +80,8 @@ class Site:
 
     @cached_property
     def proxies(self) -> frozenset[str]:
-        return self._serving_many(_PROXY_PORTS, self.events[Table.HTTP].filter(is_proxied()))
+        requests = self.events[Table.HTTP].filter(is_on_the_wire(), is_proxied())
+        return self._serving_many(_PROXY_PORTS, requests)
 
     @property
     def relays(self) -> frozenset[str]:

@@ -86,10 +86,12 @@ _OWN_COLUMNS: dict[Table, Columns] = {
     Table.HTTP: {
         **_CONVERSATION,
         **dict.fromkeys(("method", "host", "uri", "user_agent", "referrer", "user"), pl.String),
+        **dict.fromkeys(("headers", "body"), pl.String),
         "request_bytes": pl.Int64,
         "status": pl.UInt16,
         "content_type": pl.String,
         "response_bytes": pl.Int64,
+        "is_from_server": pl.Boolean,
     },
     Table.TLS: {
         **_CONVERSATION,
@@ -166,6 +168,11 @@ def conform(table: Table, frame: pl.DataFrame) -> pl.DataFrame:
         (pl.col(name) if name in present else pl.lit(None)).cast(kind).alias(name)
         for name, kind in SCHEMAS[table].items()
     )
+
+
+def is_on_the_wire() -> pl.Expr:
+    """Of an HTTP request: a sensor saw it. A server's own log tells only of visitors."""
+    return pl.col("is_from_server").is_null()
 
 
 def end_time() -> pl.Expr:
