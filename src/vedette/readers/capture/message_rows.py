@@ -12,6 +12,7 @@ from vedette.readers import kerberos, ntlm
 from vedette.readers.capture import columns, fingerprints
 from vedette.readers.capture.excerpts.logins import account_in
 from vedette.readers.capture.kernels import messages
+from vedette.readers.capture.kernels.http import BODY_PIECE, HEADERS_PIECE
 from vedette.readers.capture.kernels.index import FlowTable
 from vedette.readers.capture.kernels.jit import Numbers
 from vedette.readers.capture.kernels.kerberos import AS_REPLY, AS_REQUEST, ERROR
@@ -40,10 +41,27 @@ class MessageRows:
         if not frames:
             return
         for (service,), said in pl.concat(frames).partition_by("service", as_dict=True).items():
-            if service not in (messages.DHCP, messages.ICMP_MESSAGE):
+            if service == messages.HTTP:
+                said = self._with_pieces(said, ending)
+            elif service not in (messages.DHCP, messages.ICMP_MESSAGE):
                 said = self._paired(said, ending)
             for name, rows in _tables(service, said):
                 self._sink(name, conform(name, rows))
+
+    def _with_pieces(self, said: pl.DataFrame, ending: Numbers) -> pl.DataFrame:
+        """HTTP's exchanges with their `headers` and `body`, which wait while the request does."""
+        is_piece = ~pl.col("is_reply") & pl.col("code").is_not_null()
+        pieces, said = said.filter(is_piece), self._paired(said.remove(is_piece), ending)
+        if pieces.is_empty():
+            return said
+        self._waiting.append(
+            pieces.join(self._waiting[-1], _EXCHANGE, "semi", maintain_order="left")
+        )
+        for name, code in (("headers", HEADERS_PIECE), ("body", BODY_PIECE)):
+            text = pl.col("text0").str.join().str.replace_all(chr(messages.ITEM), "\n").alias(name)
+            texts = pieces.filter(code=code).group_by(_EXCHANGE).agg(text)
+            said = said.join(texts, _EXCHANGE, "left", maintain_order="left")
+        return said
 
     def _paired(self, said: pl.DataFrame, ending: Numbers) -> pl.DataFrame:
         """A row for each exchange: the request's columns, and the reply's under `reply_`."""

@@ -13,6 +13,8 @@ from vedette.readers.zeek import conn, windows
 
 _ENDS = ("ts", "uid", "proto", "id.orig_h", "id.orig_p", "id.resp_h", "id.resp_p")
 LIST_FIELDS = ("answers", "resp_mime_types")
+# As a capture gives them. TSV has escapes of its own, which stay, and JSON the bare characters.
+_ESCAPES = {"\r": r"\x0d", "\n": r"\x0a", "\t": r"\x09", "\\\\": r"\x5c", '\\"': r'\x5c"'}
 
 
 def _dns(log: pl.DataFrame) -> pl.DataFrame:
@@ -26,6 +28,8 @@ def _dns(log: pl.DataFrame) -> pl.DataFrame:
 def _http(log: pl.DataFrame) -> pl.DataFrame:
     return log.with_columns(
         user="username",
+        body=pl.coalesce("post_body", "request_body").str.replace_many(_ESCAPES),
+        headers="Cookie: " + pl.col("cookie"),
         request_bytes=values.count(pl.col("request_body_len")),
         status=values.short(pl.col("status_code")),
         content_type=pl.col("resp_mime_types").list.first(),
@@ -83,6 +87,7 @@ _LOGS = (
         (
             *("request_body_len", "response_body_len", "resp_mime_types", "status_code", "method"),
             *("host", "uri", "user_agent", "referrer", "username"),
+            *("post_body", "request_body", "cookie"),  # which packages add
         ),
     ),
     _Log(Table.TLS, _tls, 4, ("established", "resumed", "server_name", "ja3", "ja4", "version")),

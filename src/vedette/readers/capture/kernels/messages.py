@@ -57,6 +57,7 @@ READER = layout(
     marks="i8",  # the protocol's own
     file="i4",
     side="i4",
+    body_room="i4",  # how much more of an HTTP request's body is wanted
     carried="i4",  # bytes of an unfinished message that wait in a carry slot
     slot="i4",
     mode="i1",

@@ -3,7 +3,7 @@
 from vedette.readers.capture.kernels import ftp, kerberos, ssh, tls, windows
 from vedette.readers.capture.kernels.dhcp import read_dhcp
 from vedette.readers.capture.kernels.dns import read_dns, read_dns_stream
-from vedette.readers.capture.kernels.http import read_chunk_size, read_http
+from vedette.readers.capture.kernels.http import read_body, read_chunk_size, read_http
 from vedette.readers.capture.kernels.index import FlowTable, mix
 from vedette.readers.capture.kernels.jit import Bytes, Record, Records, kernel, step
 from vedette.readers.capture.kernels.messages import (
@@ -93,7 +93,7 @@ def _read_message(
     if mode == SSH_PLAIN:
         return ssh.read_plain_packet(view, reader)
     if mode == CHUNK_SIZE:
-        return read_chunk_size(view, reader)
+        return read_chunk_size(view, out, flow, reader, peer)
     service = windows.service_of(view, table, reader.side)
     if service:
         return windows.read_windows(view, is_last, service, out, flow, reader, peer)
@@ -122,7 +122,7 @@ def _read_message(
 
 @step
 def _after_gap(is_end: bool, flow: Record, reader: Record, peer: Record, out: Output) -> None:
-    reader.to_skip, reader.is_adrift = 0, True
+    reader.to_skip, reader.body_room, reader.is_adrift = 0, 0, True
     if reader.mode in (SSH_PLAIN, SSH_ENCRYPTED):
         server, client = (peer, reader) if reader.is_client else (reader, peer)
         ssh.conclude(out, flow, server, client, ssh.FAILURE if is_end else ssh.UNKNOWN)
@@ -159,9 +159,13 @@ def parse_segments(
             continue
         if 0 < segment.gap <= reader.to_skip:
             reader.to_skip -= segment.gap
+            reader.body_room = 0
             continue
         is_first = segment.position <= reader.carried
         skipped = min(reader.to_skip, len(view))
+        if skipped and reader.body_room:
+            left = reader.to_skip - (2 if reader.mode == CHUNK_SIZE else 0)  # less a chunk's end
+            read_body(view[: max(left, 0)], out, flow, reader, peer)
         reader.to_skip -= skipped
         view = view[skipped:]
         if reader.carried:
