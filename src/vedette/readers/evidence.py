@@ -17,6 +17,7 @@ from vedette.phrases import count
 from vedette.progress import Progress
 from vedette.readers import formats
 from vedette.readers.cloudtrail import read_cloudtrail
+from vedette.readers.access.reader import read_access_log
 from vedette.readers.copies import copies_among
 from vedette.readers.digests import Digests
 from vedette.readers.eve.reader import read_eve
@@ -30,6 +31,7 @@ from vedette.readers.summaries.aws_vpc import read_aws_vpc
 from vedette.readers.summaries.stitching import Stitcher
 from vedette.readers.text.clock import Clock
 from vedette.readers.text.reader import lacks_year, read_messages
+from vedette.readers.withholding import without_secrets
 from vedette.readers.zeek.reader import read_zeek
 from vedette.results import Input, PassedOver
 from vedette.settings import Settings
@@ -113,6 +115,8 @@ class EvidenceReader:
     def _sink(self, table: Table, rows: pl.DataFrame) -> None:
         if self._is_dated and not self._flows_only:
             self._clock.saw(rows["time"])
+        if table == Table.HTTP and not self._flows_only:
+            rows = without_secrets(rows)
         self._store(table, rows)
 
     def _read_log(self, opened: Opened) -> None:
@@ -130,6 +134,8 @@ class EvidenceReader:
                 read_evtx(opened, self._sink)
             case formats.CLOUDTRAIL:
                 read_cloudtrail(opened, self._sink, chunk_bytes)
+            case format if format in formats.ACCESS_LOGS:
+                read_access_log(opened, self._sink, self._clock, self._settings)
             case format if format in formats.MESSAGES:
                 read_messages(opened, self._sink, self._clock, chunk_bytes)
             case _:
@@ -168,6 +174,8 @@ class EvidenceReader:
                 continue
             source, head = found
             format = formats.recognise(head)
+            if self._any_text and format in formats.ACCESS_LOGS:  # its lines are wanted as they are
+                format = formats.JSON_LINES if format == formats.ACCESS_JSON else formats.TEXT
             if not format and self._any_text and formats.is_text(head):
                 format = formats.TEXT
             if not format:
@@ -178,6 +186,8 @@ class EvidenceReader:
                 self._pass_over(source.name, "a log of messages holds no flows")
             elif self._flows_only and format in (formats.EVTX, formats.CLOUDTRAIL):
                 self._pass_over(source.name, "a log of events holds no flows")
+            elif self._flows_only and format in formats.ACCESS_LOGS:
+                self._pass_over(source.name, "an access log holds no flows")
             elif self._features == FeatureSet.CIC:
                 self._pass_over(source.name, "a log lacks the packets that CIC's features need")
             else:

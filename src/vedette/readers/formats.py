@@ -5,6 +5,7 @@ import re
 from itertools import islice
 
 from vedette.readers import cloudtrail
+from vedette.readers.access import common, objects, w3c
 from vedette.readers.lines import first_lines
 from vedette.readers.netflow import messages
 from vedette.readers.summaries import aws_vpc
@@ -17,6 +18,7 @@ EVE, ARGUS, AWS_VPC, NETFLOW, IPFIX = "eve", "argus", "aws-vpc", "netflow", "ipf
 SYSLOG, JOURNALD, JSON_LINES, TEXT = "syslog", "journald", "json-lines", "text"
 MESSAGES, PLAIN = (SYSLOG, JOURNALD, JSON_LINES, TEXT), (JSON_LINES, TEXT)
 EVTX, CLOUDTRAIL = "evtx", "cloudtrail"
+ACCESS_LOGS = ACCESS, ACCESS_JSON, W3C = "access-log", "access-json", "w3c"
 CAPTURES, ZEEK = (PCAP, PCAPNG), (ZEEK_TSV, ZEEK_JSON)
 
 _PCAP_MAGICS = ("a1b2c3d4", "a1b23c4d", "a1b2cd34")
@@ -53,6 +55,8 @@ def recognise(head: bytes) -> str | None:
         return CLOUDTRAIL
     if _has_old_line_ends(head):
         return None
+    if w3c.HEADER.search(head):  # before Zeek, whose header opens alike
+        return W3C
     if _ZEEK_OBJECT.search(head):
         return ZEEK_JSON
     if _ZEEK_HEADER.search(head) and not _is_other_json(head):
@@ -61,7 +65,13 @@ def recognise(head: bytes) -> str | None:
         return EVE
     if message := messages.message_at(head, 0):
         return IPFIX if message.version == messages.IPFIX else NETFLOW
-    return _flow_log(head) or _messages(head)
+    return _flow_log(head) or _access_log(head) or _messages(head)
+
+
+def _access_log(head: bytes) -> str | None:
+    if common.is_common(lines := first_lines(head)):
+        return ACCESS
+    return ACCESS_JSON if objects.keys_of(lines) else None
 
 
 def _flow_log(head: bytes) -> str | None:
