@@ -49,4 +49,4 @@ class Card(_Section):
     layouts: list[str] = []  # of the training data
     row_sketch: str = ""  # by which `evaluate` knows training rows again
     is_from_own_network: bool = False
-    subject: Literal["rows", "domains"] = "rows"  # what it scores
+    subject: Literal["rows", "domains", "web"] = "rows"  # what it scores

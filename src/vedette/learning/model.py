@@ -173,6 +173,12 @@ ModelOrPath = Model | str | os.PathLike[str]
 def model_of_rows(given: ModelOrPath) -> Model:
     """A user's model for flows or tables, loaded if need be."""
     model, path = (given, None) if isinstance(given, Model) else (Model.load(given), given)
+    if model.card.subject == "web":
+        raise ModelError(
+            "it scores the values in web requests, not flows or rows of a table. Every scan runs"
+            " the shipped web model by itself, in the web-injection detector",
+            path,
+        )
     if model.card.subject != "rows":
         raise ModelError(
             "it scores domain names, not flows or rows of a table. Every scan runs the shipped"

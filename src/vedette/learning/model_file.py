@@ -12,14 +12,23 @@ import numpy as np
 from vedette.atomic import replacing
 from vedette.errors import ModelError
 from vedette.learning.card import FORMAT_VERSION, Card
-from vedette.learning.parts import algebra, combinations, distances, graph, spelling, tables, views
+from vedette.learning.parts import (
+    algebra,
+    combinations,
+    distances,
+    grams,
+    graph,
+    spelling,
+    tables,
+    views,
+)
 from vedette.learning.parts.part import Part
 
 _CARD, _PARTS, _GRAPH_OF_FORMAT_1 = "card.json", "parts.json", "model.onnx"
 _MOST_JSON_BYTES, MOST_BYTES = 16 << 20, 1 << 30
 _KINDS = {
     name: kind
-    for module in (algebra, combinations, distances, graph, spelling, tables, views)
+    for module in (algebra, combinations, distances, grams, graph, spelling, tables, views)
     for name, kind in vars(module).items()
     if isinstance(kind, type) and issubclass(kind, Part)
 }
