@@ -4,3 +4,4 @@ from pathlib import Path
 
 FLOW_MODEL = Path(__file__).with_name("flows.vedette")
 DOMAIN_MODEL = Path(__file__).with_name("domains.vedette")
+WEB_MODEL = Path(__file__).with_name("web.vedette")
