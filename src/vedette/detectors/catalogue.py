@@ -40,6 +40,10 @@ from vedette.detectors.udp_flood import UdpFlood
 from vedette.detectors.unusual_login import UnusualLogin
 from vedette.detectors.upload import Upload
 from vedette.detectors.user_model import UserModel
+from vedette.detectors.web_injection import WebInjection
+from vedette.detectors.web_logins import WebLogins
+from vedette.detectors.web_scan import WebScan
+from vedette.detectors.web_shell import WebShell
 from vedette.detectors.winrm_shell import WinrmShell
 from vedette.detectors.zerologon import Zerologon
 from vedette.errors import SettingsError
@@ -60,6 +64,7 @@ DETECTORS: dict[str, type[Detector]] = {
         *(ClearedLog, HostBehaviour, CloudBehaviour, StolenKey, DataAccess),
         *(RemoteExecution, WinrmShell, AdminFanOut, DirectoryReplication, Zerologon, Kerberoasting),
         *(Beacon, Dga, DnsTunnel, LongQueries, Upload, IcmpTunnel),
+        *(WebScan, WebInjection, WebShell, WebLogins),
         *(SensorAlert, Anomaly, FlowModel, UserModel),
     )
 }

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any, ClassVar
 
 import polars as pl
@@ -11,7 +12,9 @@ from vedette.detectors.episodes import Episode
 from vedette.events.site import Site
 from vedette.events.store import Events
 from vedette.events.tables import Table
+from vedette.learning import web_values
 from vedette.learning.model import Model
+from vedette.pretrained import WEB_MODEL
 from vedette.results import Finding, Severity, stable_id
 
 RECONNAISSANCE, INITIAL_ACCESS, DISCOVERY = "Reconnaissance", "Initial Access", "Discovery"
@@ -30,6 +33,7 @@ class Context:
     domain_model: Callable[[], Model]
     models: Sequence[Model] = ()  # the user's own
     baseline: Baseline | None = None
+    web_model: Callable[[], Model] = field(default=partial(web_values.loaded, WEB_MODEL))
 
     def is_home(self, addresses: pl.Series) -> pl.Series:
         return self.site.is_ours(addresses)
