@@ -27,6 +27,7 @@ models: .venv/installed-dev
 	$(BIN)/python training/train_flow_model.py $(DATA)
 	$(INSTALL) wordfreq==3.1.1
 	$(BIN)/python training/train_domain_model.py $(DATA)
+	$(BIN)/python training/train_web_model.py $(DATA)
 
 cases: .venv/installed
 	$(BIN)/python benchmarks/cases.py $(TOOLS)/score-cases $(BIN)/vedette
