@@ -49,6 +49,8 @@ LOGS = {
     "mapped": (COMMON.replace("192.0.2.7", "::ffff:192.0.2.7"), {}),
     "looked up": (COMMON.replace("192.0.2.7", "pc.isp.example"), {"src": "pc.isp.example"}),
     "escapes": (COMBINED.replace("b=c", r"b=\" 200 \\"), {"uri": r'/a?b=" 200 \x5c'}),
+    "bare quotes": (COMBINED.replace("b=c", 'b="><i>"'), {"uri": '/a?b="><i>"'}),
+    "another format's field": (COMMON.replace("b=c", "id.orig_h"), {"uri": "/a?id.orig_h"}),
     "forged time": (COMMON.replace("ann", "x [01/Jan/2001:00:00:00 +0000]"), {}),
     "forged client": (COMMON.replace("ann", "x: 10.9.9.9 - y"), {}),
     "forged by name": (
@@ -77,6 +79,11 @@ def test_bad_lines_are_counted_and_requests_that_are_not_http_are_kept(scan):
     result = scan("\n".join([COMMON, odd, COMMON[:60], COMMON.replace("10/Oct", "40/Oct")]))
     assert (result.inputs[0].records, result.inputs[0].skipped) == (2, 2)
     assert result.inputs[0].problem.startswith("line 3:")
+
+
+def test_old_line_ends_are_refused_with_the_reason(scan):
+    with pytest.raises(vedette.VedetteError, match="carriage return"):
+        scan(f"{COMMON}\r{COMMON}\r")
 
 
 def test_iis_may_change_its_fields(scan):

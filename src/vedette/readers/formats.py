@@ -40,6 +40,7 @@ _EVE_OBJECT = re.compile(
 )
 _COLUMN = re.compile(rb"orig_h|(?i:srcaddr)|event_type")
 _BYTES_A_ZERO = 4096  # random bytes have one in 256
+_COLUMN = re.compile(rb"orig_h|(?i:srcaddr)|event_type|cs-uri|HTTP/[12]|remote_addr")
 _TITLE_LINES = 20
 _UNKNOWN = "not a capture or a log of a known format"
 
@@ -55,8 +56,11 @@ def recognise(head: bytes) -> str | None:
         return CLOUDTRAIL
     if _has_old_line_ends(head):
         return None
-    if w3c.HEADER.search(head):  # before Zeek, whose header opens alike
+    # Before Zeek, whose header opens like W3C's and whose field names any visitor can put in a URL.
+    if w3c.HEADER.search(head):
         return W3C
+    if common.is_common(first_lines(head)):
+        return ACCESS
     if _ZEEK_OBJECT.search(head):
         return ZEEK_JSON
     if _ZEEK_HEADER.search(head) and not _is_other_json(head):
@@ -65,13 +69,11 @@ def recognise(head: bytes) -> str | None:
         return EVE
     if message := messages.message_at(head, 0):
         return IPFIX if message.version == messages.IPFIX else NETFLOW
-    return _flow_log(head) or _access_log(head) or _messages(head)
+    return _flow_log(head) or _access_objects(head) or _messages(head)
 
 
-def _access_log(head: bytes) -> str | None:
-    if common.is_common(lines := first_lines(head)):
-        return ACCESS
-    return ACCESS_JSON if objects.keys_of(lines) else None
+def _access_objects(head: bytes) -> str | None:
+    return ACCESS_JSON if objects.keys_of(first_lines(head)) else None
 
 
 def _flow_log(head: bytes) -> str | None:

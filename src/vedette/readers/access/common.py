@@ -12,7 +12,7 @@ from vedette.readers.tally import Tally
 _LINE = re.compile(
     r'.{1,400}? \[(?:\d\d?/\w{3}/\d{4}:|\d{4}-\d\d-\d\dT)[^\]]{8,30}\] (?:\S+ )?"+.*" \d{3}\b'
 )
-_SHARE = 0.3  # of lines: errors are often written to the same file
+_SHARE = 0.5  # of lines: errors are often written to the same file
 _ADDRESS = r"[0-9.]{7,15}(?::[0-9]+)?|\[?[0-9a-fA-F]*:[0-9a-fA-F.]*:[0-9a-fA-F:.]*(?:\]:[0-9]+)?"
 _BEFORE_TIME = (
     r"^(?:.*?: )??(?:(?:(?P<site>[^ ,]*[g-zG-Z_][^ ,]*|[^ ,:]+:[0-9]+|[^ ,]+\.[a-fA-F]+) )?"
@@ -38,8 +38,10 @@ def parse(lines: Lines, tally: Tally) -> tuple[pl.DataFrame, Lines]:
     has_escapes = b"\\" in lines.block
     if has_escapes:
         texts = texts.str.replace_many(_STAND_INS)
-    names = ["before", "request", "outcome", "referrer", "gap", "user_agent", "after"]
-    parts = texts.str.splitn('"', len(names)).struct.rename_fields(names).struct.unnest()
+    parts = _between_quotes(texts)
+    if len(broken := (~parts["outcome"].str.contains("^ [0-9]{3}(?: |$)")).arg_true()):
+        parts = _between_quotes(texts.clone().scatter(broken, _mended(texts.gather(broken))))
+        has_escapes = True
     if has_escapes:
         parts = parts.with_columns(pl.all().str.replace_all("\x1f", '"', literal=True))
     before = parts["before"].str.splitn(" [", 2).struct.rename_fields(["who", "when"])
@@ -63,6 +65,17 @@ def parse(lines: Lines, tally: Tally) -> tuple[pl.DataFrame, Lines]:
     lines[~is_whole.to_numpy()].skip("not a request with its status", tally)
     rows = rows.filter(is_whole).with_columns(forwarded=pl.coalesce("chain", "forwarded"))
     return rows, lines[is_whole.to_numpy()]
+
+
+def _between_quotes(texts: pl.Series) -> pl.DataFrame:
+    names = ["before", "request", "outcome", "referrer", "gap", "user_agent", "after"]
+    return texts.str.splitn('"', len(names)).struct.rename_fields(names).struct.unnest()
+
+
+def _mended(texts: pl.Series) -> pl.Series:
+    """Older Tomcats do not escape the quotes in a request, and payloads are full of them."""
+    found = texts.str.extract_groups(r'^(.*?\] ")(.*)(" [0-9]{3} .*)$').struct
+    return (found[0] + found[1].str.replace_all('"', "\x1f") + found[2]).fill_null(texts)
 
 
 def _unwrapped(texts: pl.Series) -> pl.Series:
