@@ -16,8 +16,8 @@ from vedette.events.tables import Table
 from vedette.phrases import count
 from vedette.progress import Progress
 from vedette.readers import formats
-from vedette.readers.cloudtrail import read_cloudtrail
 from vedette.readers.access.reader import read_access_log
+from vedette.readers.cloudtrail import read_cloudtrail
 from vedette.readers.copies import copies_among
 from vedette.readers.digests import Digests
 from vedette.readers.eve.reader import read_eve

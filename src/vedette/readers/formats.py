@@ -38,7 +38,6 @@ _EVE_OBJECT = re.compile(
     rb'.*"(?:src_ip|flow_id|stats)"\s*:',
     re.M,
 )
-_COLUMN = re.compile(rb"orig_h|(?i:srcaddr)|event_type")
 _BYTES_A_ZERO = 4096  # random bytes have one in 256
 _COLUMN = re.compile(rb"orig_h|(?i:srcaddr)|event_type|cs-uri|HTTP/[12]|remote_addr")
 _TITLE_LINES = 20
