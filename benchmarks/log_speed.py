@@ -7,12 +7,14 @@ import sys
 from functools import partial
 from pathlib import Path
 
+from access_logs import access_log
 from auth_log import auth_log
 from timing import VEDETTE, made, table, timed
 from zeek_logs import conn_log
 
 ROWS = 1_000_000
 BARE = "import sys, polars; polars.{}"
+LINES = "read_csv(sys.argv[1], separator='\\1', has_header=False, quote_char=None)"
 TSV = (
     "read_csv(sys.argv[1], separator='\\t', comment_prefix='#', has_header=False, null_values='-')"
 )
@@ -26,10 +28,8 @@ def main(data: Path) -> None:
             made("conn.json", partial(zeek, as_json=True)),
             "read_ndjson(sys.argv[1])",
         ),
-        "sshd's auth.log": (
-            made("auth.log", partial(auth_log, data=data, rows=ROWS)),
-            "read_csv(sys.argv[1], separator='\\1', has_header=False, quote_char=None)",
-        ),
+        "sshd's auth.log": (made("auth.log", partial(auth_log, data=data, rows=ROWS)), LINES),
+        "Access log": (made("access.log", partial(access_log, rows=ROWS)), LINES),
     }
     rows = [["", "`scan`", "Records a second", "Times a bare read", "`baseline`"]]
     for name, (path, read) in logs.items():

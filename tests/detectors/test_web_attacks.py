@@ -183,3 +183,9 @@ def test_a_web_shell_stands_out_from_the_internets_attempts(scan, shell):
 def test_basic_logins_in_an_access_log_are_counted(scan):
     log = "".join(line(n, "/private", 401).replace("- -", "- ann") for n in range(30))
     assert told(scan(log)) == [("password-guessing", "medium")]
+
+
+def test_a_served_secret_stands_out_from_the_internets_probing(scan):
+    log = [line(n, path, 404, src=f"192.0.2.{n}") for n in range(1, 6) for path in PROBES]
+    incidents = scan("".join([*log, line(9, "/.env", 200)])).incidents
+    assert sorted(incident.title.split()[0] for incident in incidents) == [ATTACKER, "5"]

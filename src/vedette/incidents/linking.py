@@ -117,10 +117,14 @@ def _likenesses(finding: Finding, site: Site) -> Iterator[Hashable]:
 
 def _probes(findings: list[Finding], site: Site) -> set[str]:
     """The ids of the findings in which outsiders try the site, and are not seen to get in."""
-    tries = [each for each in findings if each.kind in _PROBING and not taken(each)]
+    tries = [each for each in findings if each.kind in _PROBING and not _has_succeeded(each)]
     sources = pl.Series([source for each in tries for source in each.sources], dtype=pl.String)
     ours = set(sources.filter(site.is_ours(sources))) if tries else set()
     return {each.id for each in tries if ours.isdisjoint(each.sources)}
+
+
+def _has_succeeded(finding: Finding) -> bool:
+    return bool(taken(finding) or finding.evidence.get("secrets_served"))
 
 
 def _sequels(alarms: list[Finding], probes: set[str]) -> Iterator[tuple[Finding, Finding]]:

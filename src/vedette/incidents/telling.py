@@ -5,6 +5,7 @@ from datetime import datetime
 from typing import NamedTuple
 
 from vedette.detectors.catalogue import DETECTORS
+from vedette.detectors.detector import COMMAND_AND_CONTROL, EXFILTRATION
 from vedette.events.site import Site
 from vedette.incidents import chains
 from vedette.incidents.linking import Story
@@ -13,10 +14,11 @@ from vedette.phrases import count, listing, one_or_count
 from vedette.results import Finding, Severity
 
 _MOST_HOSTS, _MOST_STAGES = 10, 3
-_PROBING_ADVICE = (
-    "Any exposed host gets this, and nothing was seen to succeed. Close the ports that need not be"
-    " open, keep what answers on the others up to date, and require keys for logins."
-)
+_PROBING_ADVICE = {
+    "scan": "close the ports that need not be open",
+    "brute-force": "require keys or a second factor for logins",
+    "web-attack": "check how the pages named answered",
+}
 
 
 class Telling(NamedTuple):
@@ -29,7 +31,11 @@ def of_probing(story: Story) -> Telling:
     sources = sorted({source for each in story for source in each.sources})
     targets = sorted({target for each in story for target in each.targets})
     title = f"{one_or_count(sources, 'outside source')} probed {one_or_count(targets, 'host')}"
-    return Telling(title, max(each.severity for each in story), _PROBING_ADVICE)
+    kinds = {each.kind for each in story}
+    steps = [step for kind, step in _PROBING_ADVICE.items() if kind in kinds]
+    advice = "Any exposed host gets this, and no success shows in the evidence. "
+    advice += f"{listing([*steps, 'keep its software up to date'], 4).capitalize()}."
+    return Telling(title, max(each.severity for each in story), advice)
 
 
 def of_attack(story: Story, site: Site) -> Telling:
@@ -43,21 +49,36 @@ def of_attack(story: Story, site: Site) -> Telling:
     clouds = [each for each in alarms if each.kind == "cloud-behaviour"]
     if is_chain and clouds:
         return Telling(
-            _chain_title(clouds[0].targets, stages), severity, DETECTORS[clouds[0].detector].advice
+            _in_stages(f"Attack on {clouds[0].targets[0]}", stages),
+            severity,
+            DETECTORS[clouds[0].detector].advice,
         )
     advice = _advice(hosts, alarms) or DETECTORS[lead.detector].advice
     if pivot := max(_pivots(alarms), key=lambda each: each[2], default=None):
         did = "attacked from there" if pivot[2] else "went to work on it"
         return Telling(f"{pivot[0]} broke into {pivot[1]} and {did}", Severity.CRITICAL, advice)
     if is_chain and not entered(lead):
-        return Telling(_chain_title(hosts or lead.targets[:1], stages), severity, advice)
+        return Telling(_in_stages(_who_and_whom(alarms, site), stages), severity, advice)
     return Telling(lead.title + _as_did_others(lead, alarms or story), severity, advice)
 
 
-def _chain_title(victims: list[str], stages: list[str]) -> str:
+def _who_and_whom(alarms: Story, site: Site) -> str:
+    """A host that calls home, sends data out or is worked on is a victim, though it acts."""
+    victims = [host for each in alarms for host in taken(each)]
+    for each in alarms:
+        if each.tactic in (COMMAND_AND_CONTROL, EXFILTRATION) or each.sources == each.targets[:1]:
+            victims += [host for host in actors(each) if site.has(host) or host in each.targets]
+    if victims:
+        return f"Attack on {listing([*dict.fromkeys(victims)])}"
+    sources = [*dict.fromkeys(source for each in alarms for source in each.sources)]
+    targets = [*dict.fromkeys(target for each in alarms for target in each.targets)]
+    return f"{one_or_count(sources, 'source')} attacked {one_or_count(targets, 'host')}"
+
+
+def _in_stages(title: str, stages: list[str]) -> str:
     if len(stages) > _MOST_STAGES:
-        return f"Attack on {listing(victims)} in {len(stages)} stages"
-    return f"Attack on {listing(victims)}: {', then '.join(stages).lower()}"
+        return f"{title} in {len(stages)} stages"
+    return f"{title}: {', then '.join(stages).lower()}"
 
 
 def _advice(hosts: list[str], alarms: Story) -> str | None:
