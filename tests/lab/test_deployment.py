@@ -133,8 +133,8 @@ def test_a_model_of_the_original_meter_warns_of_corrected_flows(capture):
 
 def test_the_stored_models_have_a_part_of_every_kind():
     parts = ""
-    for version in range(2, FORMAT_VERSION + 1):
-        with zipfile.ZipFile(STORED / f"model-{version}.vedette") as archive:
+    for path in STORED.glob("model-[!1]*.vedette"):
+        with zipfile.ZipFile(path) as archive:
             parts += archive.read("parts.json").decode()
     assert {kind for kind in model_file._KINDS if f'"{kind}"' not in parts} == {"Part"}
 

@@ -1,6 +1,6 @@
 """The card of a model file: all that is needed to use a model, and to decide whether to."""
 
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field
 
@@ -28,6 +28,17 @@ class TrainingData(_Section):
     attack_rows: int
 
 
+class Sequencing(_Section):
+    """How a model of sequences cuts its data, and the events that it knows, numbered from 1."""
+
+    kind: Literal["logs", "traces"]
+    key: str | None
+    window: str | None
+    events: list[str]  # templates, or the words of traces
+    ranges: list[tuple[Annotated[int, Field(ge=0, lt=2**32)], str, int, float, float]] = []
+    harmless: int = 0  # how many sequences were marked so after training
+
+
 class Card(_Section):
     """What a later format added has a default, which is what the earlier ones meant."""
 
@@ -49,4 +60,5 @@ class Card(_Section):
     layouts: list[str] = []  # of the training data
     row_sketch: str = ""  # by which `evaluate` knows training rows again
     is_from_own_network: bool = False
-    subject: Literal["rows", "domains"] = "rows"  # what it scores
+    subject: Literal["rows", "domains", "sequences"] = "rows"  # what it scores
+    sequences: Sequencing | None = None

@@ -171,9 +171,9 @@ ModelOrPath = Model | str | os.PathLike[str]
 
 
 def model_of_rows(given: ModelOrPath) -> Model:
-    """A user's model for flows or tables, loaded if need be."""
+    """A user's model for flows, tables or sequences, loaded if need be."""
     model, path = (given, None) if isinstance(given, Model) else (Model.load(given), given)
-    if model.card.subject != "rows":
+    if model.card.subject not in ("rows", "sequences"):
         raise ModelError(
             "it scores domain names, not flows or rows of a table. Every scan runs the shipped"
             " domain model by itself, in the dga detector",

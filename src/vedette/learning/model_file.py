@@ -14,6 +14,7 @@ from vedette.errors import ModelError
 from vedette.learning.card import FORMAT_VERSION, Card
 from vedette.learning.parts import algebra, combinations, distances, graph, spelling, tables, views
 from vedette.learning.parts.part import Part
+from vedette.learning.parts.sequences import NextEvent, TellingGrams, UsualSequences
 
 _CARD, _PARTS, _GRAPH_OF_FORMAT_1 = "card.json", "parts.json", "model.onnx"
 _MOST_JSON_BYTES, MOST_BYTES = 16 << 20, 1 << 30
@@ -23,6 +24,7 @@ _KINDS = {
     for name, kind in vars(module).items()
     if isinstance(kind, type) and issubclass(kind, Part)
 }
+_KINDS |= {kind.__name__: kind for kind in (NextEvent, TellingGrams, UsualSequences)}
 
 
 def write(path: Path, card: Card, part: Part) -> None:
