@@ -13,6 +13,7 @@ from tables import saved, traffic_table
 
 import vedette
 from vedette.learning.methods.catalogue import METHODS
+from vedette.learning.sequences.methods import METHODS as SEQUENCE_METHODS
 
 VEDETTE = Path(sys.executable).with_name("vedette")
 HOSTILE = "=<script>$x^$</script>[red]\x1b[2J"
@@ -121,9 +122,10 @@ def test_compare_ranks_models_and_writes_a_page_that_shows_text_as_text(folder):
 
 
 def test_models_lists_the_catalogue():
-    assert [
-        entry["name"] for entry in json.loads(run("models", "--format", "json").stdout)
-    ] == list(METHODS)
+    assert [entry["name"] for entry in json.loads(run("models", "--format", "json").stdout)] == [
+        *METHODS,
+        *SEQUENCE_METHODS,
+    ]
     assert "confidence=0.25" in run("models").stdout
 
 

@@ -9,7 +9,7 @@ import typer
 
 import vedette
 from vedette.cli import lab_options
-from vedette.cli.lab_options import Label, Normal, Rate
+from vedette.cli.lab_options import Attacks, Label, Normal, Rate
 from vedette.cli.talking import Format, FormatOption, say, show, warn, working
 from vedette.phrases import count, size
 from vedette.results import Report
@@ -21,8 +21,8 @@ Data = Annotated[
     list[str],
     typer.Argument(
         metavar="DATA",
-        help="Benchmarks, CSV, ARFF or Parquet tables, Zeek or Argus logs, or captures: files,"
-        " folders or archives.",
+        help="Benchmarks, CSV, ARFF or Parquet tables, Zeek or Argus logs, captures, text logs, or"
+        " one sequence a line: files, folders or archives.",
         show_default=False,
     ),
 ]
@@ -56,8 +56,13 @@ def train(
     data: Data,
     output: NewModel,
     model: Annotated[
-        str, typer.Option(metavar="NAME", help="`vedette models` lists them.")
-    ] = "hybrid",
+        str | None,
+        typer.Option(
+            metavar="NAME",
+            help="`vedette models` lists them. The default is hybrid, or event-counts for logs"
+            " and traces.",
+        ),
+    ] = None,
     own_network: Annotated[
         bool | None,
         typer.Option(
@@ -84,7 +89,9 @@ def train(
         )
     _show(training.evaluation, format, report)
     card = training.model.card
-    rows = count(sum(each.rows for each in card.training_data), "row")
+    rows = count(
+        sum(each.rows for each in card.training_data), "sequence" if card.sequences else "row"
+    )
     say(f"Wrote {card.name}, trained on {rows}, to {output} ({size(output.stat().st_size)}).")
 
 
@@ -115,6 +122,7 @@ def compare(
 def evaluate(
     model: ModelFile,
     data: Data,
+    attacks: Attacks = None,
     label: Label = None,
     normal: Normal = None,
     families: Families = None,
@@ -126,6 +134,7 @@ def evaluate(
         evaluation = vedette.evaluate(
             model,
             data,
+            attacks=attacks,
             label=label,
             normal=normal or (),
             families=families,
@@ -143,12 +152,22 @@ def predict(
     ],
     explain: Annotated[
         bool,
-        typer.Option("--explain", metavar="", help="Add each row's three weightiest features."),
+        typer.Option(
+            "--explain",
+            metavar="",
+            help="Add each row's three weightiest features, or what a sequence lacked.",
+        ),
     ] = False,
     families: Families = None,
     copy: Annotated[
         list[str] | None,
         typer.Option(metavar="COLUMN,...", help="Columns of the input to repeat, such as an id."),
+    ] = None,
+    label: Annotated[
+        str | None,
+        typer.Option(
+            metavar="first-field", help="Where lines start with a label, which is no event."
+        ),
     ] = None,
 ) -> None:
     """Write a verdict for each row: attack, score and category."""
@@ -162,6 +181,7 @@ def predict(
             explain=explain,
             families=families,
             copy=copy or (),
+            label=label,
             progress=progress,
         )
     _warn(found.reading, found.reading.notes)
@@ -176,9 +196,11 @@ def models(format: FormatOption = Format.TEXT) -> None:
     import json
 
     from vedette.learning.methods.catalogue import entries
+    from vedette.learning.sequences import methods
     from vedette.outputs.lab_terminal import show_catalogue
 
-    show(format, lambda console: show_catalogue(entries(), console), lambda: json.dumps(entries()))
+    known = entries() + methods.entries()
+    show(format, lambda console: show_catalogue(known, console), lambda: json.dumps(known))
 
 
 def wrap(

@@ -13,21 +13,32 @@ def _option(panel: str, help: str, *names: str, metavar: str | None = None) -> A
     )
 
 
-_DATA, _SPLIT, _TRAINING = "Data", "Split", "Training"
+_DATA, _SEQUENCES, _SPLIT, _TRAINING = "Data", "Logs and traces", "Split", "Training"
 Label = Annotated[
     str | None,
-    _option(_DATA, "The column of labels, if not the usual one.", "--label", metavar="COLUMN"),
+    _option(
+        _DATA,
+        "The column of labels, if not the usual one. For logs and traces: first-field, or a CSV"
+        " file of keys and labels.",
+        "--label",
+        metavar="COLUMN",
+    ),
 ]
 Normal = Annotated[
     list[str] | None,
     _option(_DATA, "The labels of normal rows, if not normal, benign or 0.", metavar="VALUE,..."),
+]
+Attacks = Annotated[
+    list[str] | None,
+    _option(_SEQUENCES, "Sequences that are all attacks; repeatable.", "--attacks", metavar="DATA"),
 ]
 Rate = Annotated[
     float | None,
     _option(
         _TRAINING,
         "Set the threshold so that this share of normal rows is flagged. The default is 0.01 for"
-        " hybrid and the novelty detectors; classifiers take the likelier class.",
+        " hybrid and the novelty detectors, 0.001 for event-counts and 0.003 for deeplog;"
+        " classifiers take the likelier class.",
         metavar="SHARE",
     ),
 ]
@@ -61,6 +72,24 @@ def shared(
     distinct: Annotated[
         bool, _option(_DATA, "Use repeated rows once.", "--distinct", metavar="")
     ] = False,
+    key: Annotated[
+        str | None,
+        _option(
+            _SEQUENCES,
+            "Group a log's lines by process, program, host, or what a regular expression finds.",
+            "--key",
+            metavar="KEY",
+        ),
+    ] = None,
+    window: Annotated[
+        str | None,
+        _option(
+            _SEQUENCES,
+            "Cut a log by time (30s, 5m, 1h) or by lines (100). Without a key, the default is 1m.",
+            metavar="LENGTH",
+        ),
+    ] = None,
+    attacks: Attacks = None,
     test: Annotated[
         list[str] | None, _option(_SPLIT, "Test on this; repeatable.", metavar="DATA")
     ] = None,

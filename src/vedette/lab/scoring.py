@@ -9,6 +9,8 @@ from typing import TYPE_CHECKING
 import numpy as np
 import polars as pl
 
+from vedette.errors import SettingsError
+from vedette.lab import sequences
 from vedette.lab.destinations import Destination, check_destinations, check_unread
 from vedette.lab.model_input import read_for
 from vedette.learning.datasets import values
@@ -47,11 +49,19 @@ def predict(
     explain: bool = False,
     families: "Clustering | None" = None,
     copy: str | Iterable[str] = (),
+    label: str | None = None,
     progress: Progress = _SILENT,
 ) -> pl.DataFrame:
     """`attack`, `score`, `category`, `file` and `line` for each row. Damage causes warnings."""
     found = write_predictions(
-        model, data, None, explain=explain, families=families, copy=copy, progress=progress
+        model,
+        data,
+        None,
+        explain=explain,
+        families=families,
+        copy=copy,
+        label=label,
+        progress=progress,
     )
     problems = [f"{each.path}: {each.problem}" for each in found.reading.inputs if each.problem]
     problems += [f"{each.path}: passed over: {each.reason}" for each in found.reading.passed_over]
@@ -68,6 +78,7 @@ def write_predictions(
     explain: bool = False,
     families: "Clustering | None" = None,
     copy: str | Iterable[str] = (),
+    label: str | None = None,
     progress: Progress = _SILENT,
 ) -> Prediction:
     """As `predict`, also written as .csv or .parquet."""
@@ -76,7 +87,13 @@ def write_predictions(
     if output is not None:
         table_file.writer_for(Path(output))
     model, summary = model_of_rows(model), None
-    dataset, notes = read_for(model, data, progress, copied=values.column_list(copy))
+    if model.card.sequences:
+        _refuse_for_sequences(families=families, copy=copy)
+        rows, reading = sequences.predicted(model, data, explain, label, progress)
+        check_destinations([output], [each.path for each in reading.inputs])
+        _write(rows, output)
+        return Prediction(rows, reading, None)
+    dataset, notes = read_for(model, data, progress, label, copied=values.column_list(copy))
     check_unread([output], dataset)
     progress.stage("Scoring", len(dataset))
     matrix = model.matrix(dataset.features)
@@ -102,16 +119,26 @@ def write_predictions(
         rows = rows.with_columns(
             column.cast(pl.String).alias("input_" * (name in rows.columns) + name)
         )
+    _write(rows, output)
+    return Prediction(rows, evaluation_of(dataset, model.card.level, None, [], notes), summary)
+
+
+def _write(rows: pl.DataFrame, output: Destination) -> None:
     if output is not None:
         with table_file.writing(Path(output)) as write:
             write(rows.lazy().cast({"attack": pl.UInt8}))
-    return Prediction(rows, evaluation_of(dataset, model.card.level, None, [], notes), summary)
+
+
+def _refuse_for_sequences(**options: object) -> None:
+    if given := [name for name, value in options.items() if value]:
+        raise SettingsError(f"--{given[0]} is for tables, not sequences")
 
 
 def evaluate(
     model: ModelOrPath,
     data: Data,
     *,
+    attacks: Data | None = None,
     label: str | None = None,
     normal: str | Iterable[str] = (),
     families: "Clustering | None" = None,
@@ -122,6 +149,13 @@ def evaluate(
     data = arguments_of(data)
     check_destinations([report], data, None if isinstance(model, Model) else model)
     model = model_of_rows(model)
+    if model.card.sequences:
+        _refuse_for_sequences(families=families)
+        evaluation = sequences.evaluated(model, data, attacks, label, normal, progress)
+        check_destinations([report], [each.path for each in evaluation.inputs])
+        return _reported(evaluation, report, pl.DataFrame())
+    if attacks is not None:
+        raise SettingsError("--attacks is for the models of sequences")
     dataset, notes = read_for(model, data, progress, label=label, normal=normal, needs_labels=True)
     check_unread([report], dataset)
     trial = Trial(model.card.name)
@@ -141,8 +175,12 @@ def evaluate(
         )
         scores = scores.model_copy(update={"families": summary})
     evaluation = evaluation_of(dataset, model.card.level, split, [scores], notes)
+    return _reported(evaluation, report, dataset.features)
+
+
+def _reported(evaluation: Evaluation, report: Destination, features: pl.DataFrame) -> Evaluation:
     if report is not None:
         from vedette.outputs.lab_page import write_page
 
-        write_page(Path(report), evaluation, dataset.features)
+        write_page(Path(report), evaluation, features)
     return evaluation

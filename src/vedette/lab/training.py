@@ -8,8 +8,10 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import polars as pl
 
 from vedette.errors import SettingsError
+from vedette.lab import sequences
 from vedette.lab.destinations import Destination, check_destinations, check_unread
 from vedette.learning.datasets.dataset import Data, arguments_of
 from vedette.learning.datasets.screening import giveaways
@@ -44,16 +46,27 @@ def train(
     data: Data,
     output: Destination = None,
     *,
-    model: str = "hybrid",
+    model: str | None = None,
     test: Data | None = None,
     clean: Data | None = None,
+    attacks: Data | None = None,
     own_network: bool | None = None,
     report: Destination = None,
     progress: Progress = _SILENT,
     **options: Any,
 ) -> Training:
-    """Measure a method on a split of the data, then train it on all of it but a given test set."""
-    bench = _Bench([model], options, progress)
+    """Measure a method on a split of the data, then train it on all of it but a given test set.
+
+    The default `model` is "hybrid" for tables, and "event-counts" for logs and traces.
+    """
+    data, names = arguments_of(data), [model] if model else []
+    if sequences.is_asked_for(names, data, options | {"attacks": attacks}):
+        sources = data, clean, attacks, test
+        training = _of_sequences(
+            sequences.Study(names, sources, options, [output, report], progress), own_network
+        )
+        return _written(training, output, report, pl.DataFrame())
+    bench = _Bench(names or ["hybrid"], options, progress, attacks)
     study = bench.read(Sources(data, test, clean), [output, report])
     trials = bench.trials(study, weighs=report is not None)
     ((name, method),) = bench.methods.items()
@@ -64,42 +77,69 @@ def train(
         lesson = bench.lesson(study, np.arange(len(study.data)))
         final, matrix = bench.model(name, method, lesson), lesson.examples.matrix
     evaluation = bench.evaluation(study, trials)
-    measured = {}
-    for scores in evaluation.models:
-        measured = {"split": evaluation.split} | scores.model_dump(
-            include={*_ON_THE_CARD, "macro_f1"}
-        )
     if own_network is None:
         own_network = not any(layout.is_public for layout in study.data.layouts)
     changes = {
-        "measured": measured,
+        "measured": _measured(evaluation),
         "layouts": evaluation.layouts,
         "row_sketch": sketch_of(matrix),
         "is_from_own_network": own_network,
     }
     final = Model(final.card.model_copy(update=changes), final.part)
+    return _written(Training(final, evaluation), output, report, study.data.features)
+
+
+def _of_sequences(study: sequences.Study, own_network: bool | None) -> Training:
+    if len(study.methods) > 1:
+        raise SettingsError("train takes one model; compare takes all")
+    trials, (method,) = study.trials(), study.methods.values()
+    final = trials[0][0] if trials and study.has_own_test else study.model(method, is_final=True)
+    evaluation = study.evaluation([scores for _, scores in trials])
+    changes = {"measured": _measured(evaluation), "is_from_own_network": own_network is not False}
+    return Training(Model(final.card.model_copy(update=changes), final.part), evaluation)
+
+
+def _measured(evaluation: Evaluation) -> dict[str, Any]:
+    if not evaluation.models:
+        return {}
+    figures = evaluation.models[-1].model_dump(include={*_ON_THE_CARD, "macro_f1"})
+    return {"split": evaluation.split} | figures
+
+
+def _written(
+    training: Training, output: Destination, report: Destination, features: pl.DataFrame
+) -> Training:
     if output is not None:
-        final.save(output)
+        training.model.save(output)
     if report is not None:
-        write_page(Path(report), evaluation, study.data.features)
-    return Training(final, evaluation)
+        write_page(Path(report), training.evaluation, features)
+    return training
 
 
 def compare(
     data: Data,
     *,
-    models: str | Sequence[str] = catalogue.COMPARED_BY_DEFAULT,
+    models: str | Sequence[str] = (),
     test: Data | None = None,
     clean: Data | None = None,
+    attacks: Data | None = None,
     report: Destination = None,
     progress: Progress = _SILENT,
     **options: Any,
 ) -> Evaluation:
     """Train and test some methods, or "all", on the same split. The most accurate comes first."""
-    names = listed(models) or list(catalogue.COMPARED_BY_DEFAULT)
-    bench = _Bench(catalogue.available() if names == ["all"] else names, options, progress)
-    if bench.options.split == "none":
+    data, names = arguments_of(data), list(listed(models))
+    if options.get("split") == "none":
         raise SettingsError("a comparison needs test rows, so its split cannot be none")
+    if sequences.is_asked_for(names, data, options | {"attacks": attacks}):
+        sources = data, clean, attacks, test
+        trials = sequences.Study(names or ["all"], sources, options, [report], progress)
+        evaluation = trials.evaluation([scores for _, scores in trials.trials()])
+        if report is not None:
+            write_page(Path(report), evaluation, pl.DataFrame())
+        return evaluation
+    names = names or list(catalogue.COMPARED_BY_DEFAULT)
+    bench = _Bench(catalogue.available() if names == ["all"] else names, options, progress, attacks)
     study = bench.read(Sources(data, test, clean), [report])
     if len(bench.methods) > 1:
         for library in ("lightgbm", "sklearn.ensemble"):  # or the first method is timed with them
@@ -113,9 +153,17 @@ def compare(
 class _Bench:
     """Gives some methods the same rows, and gathers what there is to say about them."""
 
-    def __init__(self, names: Sequence[str], options: dict[str, Any], progress: Progress) -> None:
+    def __init__(
+        self,
+        names: Sequence[str],
+        options: dict[str, Any],
+        progress: Progress,
+        attacks: Data | None,
+    ) -> None:
         self.options = Options.checked(options)
         self.methods = catalogue.configured(names, self.options.settings)
+        if attacks is not None or self.options.key or self.options.window:
+            raise SettingsError("--attacks, --key and --window are for the models of sequences")
         self._progress = progress
         self._notes: list[str] = []
         self._giveaways: dict[str, float] | None = None

@@ -18,8 +18,10 @@ Columns = Annotated[tuple[str, ...], BeforeValidator(column_list)]
 class Options(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid")
 
-    label: Column | None = None
+    label: str | None = None  # for sequences it may name a file
     normal: Annotated[tuple[str, ...], BeforeValidator(listed)] = ()
+    key: Annotated[str, Field(min_length=1)] | None = None
+    window: Annotated[str, BeforeValidator(str)] | None = None
     classes: Level = "categories"
     features: Literal["all", "portable"] = "all"
     keep: Columns = ()
@@ -62,4 +64,5 @@ class Options(BaseModel):
     @property
     def wanted(self) -> Wanted:
         time = self.split == "time" and (self.time or True)
-        return Wanted(self.label, self.normal, self.keep, features=self.features, time=time)
+        label = self.label and column_name(self.label)
+        return Wanted(label, self.normal, self.keep, features=self.features, time=time)

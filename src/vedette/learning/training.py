@@ -177,7 +177,7 @@ def trained(
         settings=asdict(method)
         | options.model_dump(include={"seed", "balance", "select", "distinct"}),
         level=options.classes,
-        label_column=options.label,
+        label_column=options.wanted.label,
         normal_labels=list(options.normal),
     )
     return Model(card, part), notes

@@ -99,10 +99,12 @@ def facts(evaluation: Evaluation) -> Iterator[tuple[str, str]]:
     """What was used and how, each under a short heading."""
     attacks = evaluation.rows - evaluation.classes.get("normal", 0)
     kinds = len(evaluation.classes) - ("normal" in evaluation.classes)
+    amount = count(evaluation.rows, "sequence")
+    if evaluation.features:
+        amount = f"{count(evaluation.rows, 'row')} of {count(len(evaluation.features), 'feature')}"
     yield (
         "Data",
-        f"{listing(evaluation.layouts)}: {count(evaluation.rows, 'row')} of"
-        f" {count(len(evaluation.features), 'feature')} from"
+        f"{listing(evaluation.layouts)}: {amount} from"
         f" {count(len(evaluation.inputs), 'file')}; {attacks / evaluation.rows:.1%} are attacks"
         f"{f', of {kinds} kinds' * (kinds > 1)}",
     )

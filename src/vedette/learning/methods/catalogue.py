@@ -63,8 +63,12 @@ COMPARED_BY_DEFAULT = (
 )
 
 
+def spelled(name: str) -> str:
+    return name.strip().lower().replace("_", "-")
+
+
 def _kind(name: str) -> type[Method]:
-    name = name.strip().lower().replace("_", "-")
+    name = spelled(name)
     if kind := METHODS.get(_ALIASES.get(name, name)):
         return kind
     guess = "".join(f" Is it {close}?" for close in get_close_matches(name, METHODS, 1))
@@ -84,7 +88,7 @@ def configured(names: Sequence[str], settings: Mapping[str, Any]) -> dict[str, M
     for name in names:
         kind, _, members = name.partition(":")
         own = {each.name: each for each in fields(_kind(kind))}
-        values = {key: _checked(own[key], settings[key]) for key in own if key in settings}
+        values = {key: checked(own[key], settings[key]) for key in own if key in settings}
         if members and "members" not in own:
             raise SettingsError(f"{kind} has no members; voting has, as in voting:c45+mlp+knn")
         if members:
@@ -99,7 +103,7 @@ def configured(names: Sequence[str], settings: Mapping[str, Any]) -> dict[str, M
     return methods
 
 
-def _checked(setting: Field[Any], value: Any) -> Any:
+def checked(setting: Field[Any], value: Any) -> Any:
     try:
         value = TypeAdapter(type(setting.default)).validate_python(value)
     except ValidationError as error:
@@ -109,7 +113,7 @@ def _checked(setting: Field[Any], value: Any) -> Any:
     return value
 
 
-def summary(kind: type[Method]) -> str:
+def summary(kind: type) -> str:
     return " ".join((kind.__doc__ or "").split())
 
 

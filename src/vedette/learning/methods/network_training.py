@@ -31,7 +31,7 @@ def trained(method: Deep, rows: Examples, run: Run) -> Graph:
             _train(layers, method, rows, run, device)
     finally:
         torch.set_flush_denormal(False)
-    graph = _exported(layers.cpu().eval(), len(rows.sizes))
+    graph = exported(layers.cpu().eval(), len(rows.sizes))
     return Graph(_quantised(graph) if method.int8 else graph)
 
 
@@ -76,7 +76,7 @@ def _train(layers: nn.Module, method: Deep, rows: Examples, run: Run, device: to
     layers.load_state_dict(best)
 
 
-def _exported(layers: nn.Module, features: int) -> bytes:
+def exported(layers: nn.Module, features: int) -> bytes:
     graph = io.BytesIO()
     # The newer exporter needs another package, and takes many seconds over a recurrent layer.
     with warnings.catch_warnings(action="ignore"):
