@@ -10,6 +10,8 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from vedette.errors import VedetteError
     from vedette.lab.scoring import evaluate, predict, write_predictions
+    from vedette.lab.sequences import mark_harmless
+    from vedette.lab.templates import mine_templates
     from vedette.lab.training import Training, compare, train
     from vedette.lab.wrapping import wrap
     from vedette.learning.evaluation.results import Evaluation
@@ -35,6 +37,8 @@ __all__ = [
     "evaluate",
     "flows",
     "learn_baseline",
+    "mark_harmless",
+    "mine_templates",
     "open_case",
     "predict",
     "scan",
@@ -50,6 +54,8 @@ _HOMES = {
     "settings": ["Settings"],
     "pipeline": ["ScanResult", "flows", "learn_baseline", "open_case", "scan", "write_flows"],
     "lab.scoring": ["Evaluation", "Model", "evaluate", "predict", "write_predictions"],
+    "lab.sequences": ["mark_harmless"],
+    "lab.templates": ["mine_templates"],
     "lab.training": ["Training", "compare", "train"],
     "lab.wrapping": ["wrap"],
 }

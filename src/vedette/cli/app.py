@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 import vedette
-from vedette.cli import lab
+from vedette.cli import lab, lab_logs
 from vedette.cli.talking import Format, FormatOption, say, show, warn, working
 from vedette.errors import VedetteError
 from vedette.events.feature_sets import FeatureSet
@@ -98,9 +98,7 @@ def scan(
     ] = None,
     model: Annotated[
         list[Path] | None,
-        typer.Option(
-            metavar="FILE", help="Also run a flow model from `vedette train`; repeatable."
-        ),
+        typer.Option(metavar="FILE", help="Also run a model from `vedette train`; repeatable."),
     ] = None,
     fail_on: Annotated[
         Severity | None,
@@ -221,6 +219,8 @@ def demo(
 
 for command in (lab.train, lab.predict, lab.evaluate, lab.compare, lab.models, lab.wrap):
     app.command()(command)
+app.command()(lab_logs.templates)
+app.command()(lab_logs.harmless)
 
 
 def _settings(config: Path | None, **options: object) -> "Settings":
