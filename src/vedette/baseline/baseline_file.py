@@ -9,6 +9,7 @@ import polars as pl
 from pydantic import AwareDatetime, BaseModel, Field, ValidationError
 
 from vedette.atomic import replacing
+from vedette.baseline.log_profile import LogProfile
 from vedette.baseline.profile import SCHEMAS, Baseline
 from vedette.errors import BaselineError
 
@@ -33,6 +34,7 @@ def write(baseline: Baseline, path: Path) -> None:
     card = _Card.model_validate(baseline, from_attributes=True)
     members = {_CARD: card.model_dump_json(indent=1).encode()}
     members |= {f"{name}.csv": getattr(baseline, name).write_csv().encode() for name in SCHEMAS}
+    members |= baseline.logs.members()
     _check_size(sum(map(len, members.values())), path)
     with replacing(path) as draft:
         draft.chmod(0o600)
@@ -53,6 +55,7 @@ def read(path: str | os.PathLike[str]) -> Baseline:
                 name: pl.read_csv(archive.read(f"{name}.csv"), schema=schema).drop_nulls()
                 for name, schema in SCHEMAS.items()
             }
+            logs = LogProfile.read(archive)
     except OSError as error:
         raise BaselineError(error.strerror or str(error), path) from error
     except (
@@ -60,7 +63,7 @@ def read(path: str | os.PathLike[str]) -> Baseline:
         *(ValidationError, pl.exceptions.PolarsError),
     ) as error:
         raise BaselineError("not a file from `vedette baseline`, or damaged", path) from error
-    return Baseline(card.start, card.end, card.measures, card.threshold, **tables)
+    return Baseline(card.start, card.end, card.measures, card.threshold, **tables, logs=logs)
 
 
 def _check_size(size: int, path: object) -> None:

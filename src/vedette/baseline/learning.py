@@ -6,13 +6,14 @@ import polars as pl
 
 from vedette.baseline import limits
 from vedette.baseline.activity import WINDOW, Activity, hour, window
+from vedette.baseline.log_profile import learn_logs
 from vedette.baseline.measures import MEASURES
 from vedette.baseline.profile import SCHEMAS, SITE, Baseline
 from vedette.errors import InputError
 from vedette.events.domains import registered
 from vedette.events.names import names_used
 from vedette.events.site import Site
-from vedette.events.tables import TIME
+from vedette.events.tables import TIME, Table
 from vedette.results import Finding
 
 _FALSE_ALARMS_A_DAY = 1
@@ -23,7 +24,8 @@ def learn(site: Site, habits: Collection[str], attacks: Sequence[Finding]) -> Ba
     """What passed between the parties of `attacks`, while those lasted, is not learned."""
     activity = Activity(site)
     hosts = activity.hours().sort("host")
-    if hosts.is_empty():
+    logs = learn_logs(site.events[Table.LOG])
+    if hosts.is_empty() and not logs:
         raise InputError(
             "no host of the site acts in this evidence; name its networks with --home-net"
         )
@@ -48,11 +50,12 @@ def learn(site: Site, habits: Collection[str], attacks: Sequence[Finding]) -> Ba
         measures=[each.name for each in measures],
         threshold=_threshold(
             values.join(hosts.filter(pl.col("hours") >= limits.LEAST_HOURS), "host", "semi"),
-            max(hosts["hours"]),
+            max(hosts["hours"], default=0),
         ),
         hosts=hosts.select("host", "hours").cast(SCHEMAS["hosts"]),
         ceilings=ceilings.sort("host", "measure"),
         known=known.unique().sort(pl.all()),
+        logs=logs,
     )
 
 

@@ -1,12 +1,13 @@
 """A site's baseline: what each host does at most, whom it knows, and the site's habits."""
 
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import datetime
 from functools import cached_property
 
 import polars as pl
 
+from vedette.baseline.log_profile import LogProfile
 from vedette.results import Finding, Report
 
 SCHEMAS = {
@@ -28,6 +29,7 @@ class Baseline:
     hosts: pl.DataFrame
     ceilings: pl.DataFrame
     known: pl.DataFrame
+    logs: LogProfile = field(default_factory=LogProfile, kw_only=True)
 
     def is_new(self, facts: pl.DataFrame) -> pl.Series:
         known = self.known.with_columns(is_new=False)

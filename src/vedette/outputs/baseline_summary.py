@@ -31,6 +31,13 @@ def _lines(learned: Learned, output: Path) -> Iterator[tuple[str, str]]:
     if young:
         needs = f"a host needs {LEAST_HOURS} h, and the evidence holds less of"
         yield f"Still learning: {needs} {listing(young, 5)}.", "bold yellow"
+    if logs := baseline.logs:
+        kinds, lines = len(logs.templates), logs.templates["lines"].sum()
+        amounts = f"{count(kinds, 'kind')} of message from {count(float(lines), 'log line')}"
+        yield f"Learned {amounts}.", "bold green"
+        if logs.hours < LEAST_HOURS:
+            needs = f"logs need {LEAST_HOURS} h, and the evidence holds less"
+            yield f"Still learning: {needs}, so departures from them stay low.", "bold yellow"
     if learned.habits:
         yield "These would be alarms, and now count as normal. Make sure that they are:", "yellow"
         yield from ((f"  {title}", "") for title in dict.fromkeys(f.title for f in learned.habits))
