@@ -11,7 +11,7 @@ import polars as pl
 from vedette.baseline import baseline_file, learning
 from vedette.baseline.profile import Baseline, Learned
 from vedette.case import folder as cases
-from vedette.detectors import user_model
+from vedette.detectors import log_model, user_model
 from vedette.errors import CaseError, ModelError, OutputError, SettingsError
 from vedette.events import cic_columns
 from vedette.events.feature_sets import FeatureSet
@@ -65,7 +65,7 @@ def scan(
     """Find the incidents in files, folders and archives; "-" is standard input.
 
     With `case`, the evidence joins what that folder holds and the result covers all of it.
-    `models` are flow models of your own, which run beside the shipped one.
+    `models` are your own, of flows or of logs; they run beside the shipped ones.
     `baseline` is what `learn_baseline` made, or its file; departures from it are reported too.
     `since`, `until` (UTC unless they have a zone) and `hosts` narrow the result, never the case.
     """
@@ -198,7 +198,8 @@ def _for_scanning(models: ModelOrPath | Iterable[ModelOrPath]) -> list[Model]:
     loaded = []
     for given in [models] if isinstance(models, Model | str | os.PathLike) else models:
         loaded.append(model_of_rows(given))
-        if reason := user_model.why_unusable(loaded[-1]):
+        detector = log_model if loaded[-1].card.sequences else user_model
+        if reason := detector.why_unusable(loaded[-1]):
             raise ModelError(reason, None if isinstance(given, Model) else given)
     return loaded
 

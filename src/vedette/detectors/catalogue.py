@@ -17,6 +17,8 @@ from vedette.detectors.host_sweep import HostSweep
 from vedette.detectors.icmp_flood import IcmpFlood
 from vedette.detectors.icmp_tunnel import IcmpTunnel
 from vedette.detectors.kerberoasting import Kerberoasting
+from vedette.detectors.log_anomaly import LogAnomaly
+from vedette.detectors.log_model import LogModel
 from vedette.detectors.long_queries import LongQueries
 from vedette.detectors.password_guessing import PasswordGuessing
 from vedette.detectors.port_scan import PortScan
@@ -49,6 +51,7 @@ DETECTORS: dict[str, type[Detector]] = {
         *(RemoteExecution, WinrmShell, AdminFanOut, DirectoryReplication, Zerologon, Kerberoasting),
         *(Beacon, Dga, DnsTunnel, LongQueries, Upload, IcmpTunnel),
         *(SensorAlert, Anomaly, FlowModel, UserModel),
+        *(LogAnomaly, LogModel),
     )
 }
 

@@ -28,6 +28,7 @@ class Context:
     domain_model: Callable[[], Model]
     models: Sequence[Model] = ()  # the user's own
     baseline: Baseline | None = None
+    log_models: Sequence[Model] = field(default=(), kw_only=True)  # the user's, of sequences
 
     def is_home(self, addresses: pl.Series) -> pl.Series:
         return self.site.is_ours(addresses)

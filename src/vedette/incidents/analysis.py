@@ -1,13 +1,14 @@
 """Events to incidents: detecting, suppressing and linking, as the settings say."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from datetime import UTC, datetime
 from functools import cache
 
 from vedette import pretrained
 from vedette.baseline.history import still_learning
 from vedette.baseline.profile import Baseline
-from vedette.detectors import catalogue, user_model
+from vedette.detectors import catalogue, log_anomaly, log_model, user_model
 from vedette.detectors.anomaly import Anomaly
 from vedette.detectors.detector import Context
 from vedette.events.blind_spots import blind_spots
@@ -32,7 +33,8 @@ class Analysis:
         baseline: Baseline | None = None,
     ) -> None:
         self._settings, self._progress = settings, progress
-        self._models, self._baseline = models, baseline
+        self._models, self._baseline = [m for m in models if not m.card.sequences], baseline
+        self._log_models = [model for model in models if model.card.sequences]
         self._detectors = catalogue.configured(settings)
         self.suppressions = Suppressions(settings.suppress, datetime.now(UTC).date())
 
@@ -42,11 +44,16 @@ class Analysis:
         findings, suppressed = self.suppressions.apply(self.findings(site))
         notes = [*blind_spots(events), *self.suppressions.notes]
         notes += [note for model in self._models for note in user_model.notes(model, events)]
+        notes += [note for model in self._log_models for note in log_model.notes(model, events)]
         is_compared = Anomaly.id not in self._settings.disabled
+        learning = still_learning(site, self._baseline) if is_compared else None
+        if log_anomaly.LogAnomaly.id not in self._settings.disabled:
+            notes += [] if self._log_models else log_anomaly.notes(events, self._baseline)
+            learning = learning or log_anomaly.still_learning(events, self._baseline)
         return Report(
             *([], [], notes, incidents_of(findings, site)),
             suppressed=suppressed,
-            still_learning=still_learning(site, self._baseline) if is_compared else None,
+            still_learning=learning,
         )
 
     def site(self, events: Events) -> Site:
@@ -55,6 +62,7 @@ class Analysis:
 
     def findings(self, site: Site) -> list[Finding]:
         context = Context(site, _flow_model, _domain_model, self._models, self._baseline)
+        context = replace(context, log_models=self._log_models)
         findings = catalogue.run(self._detectors, site.events, context, self._progress)
         return with_habits(findings, self._baseline) if self._baseline else findings
 
