@@ -5,7 +5,7 @@ TOOLS ?= ../shared/tools
 BIN := .venv/bin
 INSTALL := $(BIN)/pip install --quiet --disable-pip-version-check --constraint constraints.txt
 
-.PHONY: demo test fuzz docs models cases bench lab
+.PHONY: demo test fuzz docs models cases bench lab logs
 
 demo: .venv/installed
 	@$(BIN)/vedette demo
@@ -39,6 +39,9 @@ bench: .venv/installed
 
 lab: .venv/installed-dev
 	$(BIN)/python benchmarks/lab.py $(DATA) $(SECTIONS)
+
+logs: .venv/installed-dev
+	$(BIN)/python benchmarks/logs.py $(DATA) $(SECTIONS)
 
 $(BIN)/pip:
 	$(PYTHON) -m venv .venv
