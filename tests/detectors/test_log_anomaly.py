@@ -7,6 +7,7 @@ import pytest
 from log_samples import day, job, line, saved
 
 import vedette
+from vedette.detectors import odd_lines
 from vedette.errors import BaselineError
 
 NOON = 86_400 + 43_250
@@ -76,6 +77,13 @@ def test_a_large_departure_is_one_medium_finding_and_a_small_one_is_not(
 def test_a_model_alarms_at_many_flagged_sequences(found, sign):
     assert [each.severity for each in found(DEPARTURES[sign], "model")] == ["medium"]
     assert [each.severity for each in found(DEPARTURES[sign][:3], "model")] == ["low"]
+
+
+def test_made_up_host_names_give_a_bounded_number_of_findings(found, monkeypatch):
+    monkeypatch.setattr(odd_lines, "MOST_FINDINGS", 5)
+    findings = found([*(line(NOON, "hello there", host=f"a{n}") for n in range(30)), CRASH])
+    assert sorted(each.evidence["source_count"] for each in findings) == [1, 1, 1, 1, 27]
+    assert [each.sources for each in findings if each.severity == "medium"] == [["web-01"]]
 
 
 def test_a_short_history_is_said_and_raises_no_alarm(tmp_path):

@@ -19,7 +19,7 @@ from vedette.learning.sequences.trace_files import read_traces
 
 VEDETTE = Path(sys.executable).with_name("vedette")
 STORED = Path(__file__).parents[1] / "stored"
-SETTINGS = {"event-counts": {}, "deeplog": {"steps": 200, "units": 16}}
+SETTINGS = {"event-counts": {}, "deeplog": {"steps": 200, "units": 16, "folds": 2}}
 ODD = [
     "open read check exec write close\n",
     "open read\n",

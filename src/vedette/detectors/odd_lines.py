@@ -6,10 +6,11 @@ from typing import Any
 import polars as pl
 
 from vedette.detectors.detector import Detector
-from vedette.detectors.episodes import MOST_SAMPLES, Episode, in_episodes
+from vedette.detectors.episodes import MOST_PARTIES, MOST_SAMPLES, Episode, in_episodes
 from vedette.phrases import count
 from vedette.results import Finding, RecordPointer, Severity, stable_id
 
+MOST_FINDINGS = 500
 _MOST_TOLD, _MOST_LINES, _MOST_QUOTED, _MOST_KEPT = 2, 3, 200, 1000
 _PLACE = ("time", "program", "message", "file", "offset")
 
@@ -28,7 +29,11 @@ def findings_of(detector: Detector, odd: pl.DataFrame, judge: str) -> Iterator[F
         return
     odd = odd.with_columns(pl.col("host", "program").fill_null(""), end="time")
     odd = in_episodes(odd, ["host"], detector.quiet_seconds)
-    for lines in odd.partition_by("episode"):
+    # Whoever can write to a log can name any number of hosts: the last episodes share a finding.
+    is_low = ~pl.col("is_alarming").any().over("episode")
+    rank = (pl.col("episode").cast(pl.Int64) + is_low * len(odd)).rank("dense")
+    odd = odd.with_columns(episode=rank.clip(upper_bound=MOST_FINDINGS))
+    for lines in odd.sort("time", maintain_order=True).partition_by("episode"):
         kinds = (
             lines.group_by("sign", "kind", maintain_order=True)
             .agg(
@@ -58,9 +63,12 @@ def _finding(detector: Detector, lines: pl.DataFrame, kinds: pl.DataFrame, judge
         "departures": departures,
         "departure_count": len(kinds),
     }
-    start, end, source = lines["time"][0], lines["time"][-1], host or records[0].file
-    episode = Episode((host,), start, end, [source], [], 1, 0, records, evidence)
-    who = " on ".join(filter(None, [lead["lines"][0]["program"][:60], host[:60]])) or "A program"
+    start, end = lines["time"][0], lines["time"][-1]
+    sources = lines["host"].zip_with(lines["host"] != "", lines["file"]).unique(maintain_order=True)
+    named = sources.head(MOST_PARTIES).to_list()
+    episode = Episode((host,), start, end, named, [], len(sources), 0, records, evidence)
+    place = host[:60] if len(sources) == 1 or not host else count(len(sources), "host")
+    who = " on ".join(filter(None, [lead["lines"][0]["program"][:60], place])) or "A program"
     return detector.finding(
         episode,
         f"{who} logged {lead['summary']}",

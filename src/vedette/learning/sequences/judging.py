@@ -75,7 +75,8 @@ class Judged:
         try:
             measures = self._judge.measure(self._traces)[corpus.trace_numbers]
         except Exception as error:  # a file may hold any graph, and arrays of any shape
-            raise ModelError(f"not a usable model: {str(error).splitlines()[0]}") from error
+            reason = str(error).partition("\n")[0]
+            raise ModelError(f"not a usable model: {reason}") from error
         excess = np.zeros(len(corpus))
         for row, outlier in self._outliers.items():
             excess[row] = outlier["excess"]

@@ -28,7 +28,7 @@ from vedette.templates.values import MARGIN
 
 _HELD_OUT = 0.2
 _ORDER_MARGIN = 3  # beyond the most seen, for interleaved events keep making new n-grams
-_MOST_COUNT_CELLS = 20_000_000
+MOST_COUNT_CELLS = 20_000_000
 _NONE_ACCEPTED = np.empty(0, np.uint64)
 
 
@@ -95,7 +95,7 @@ class EventCounts(SequenceMethod):
         bags = np.add.reduceat(hashed(traces.events[:, None]), traces.starts)
         _, examples_of, kinds = np.unique(bags, return_index=True, return_inverse=True)
         sizes = np.bincount(kinds, copies)
-        most = max(min(self.most_kinds, _MOST_COUNT_CELLS // examples.events), 2)
+        most = max(min(self.most_kinds, MOST_COUNT_CELLS // examples.events), 2)
         kept = np.argsort(-sizes - random.random(len(sizes)))[:most]
         part = UsualSequences(
             np.ones(4),
