@@ -51,6 +51,8 @@ def test_a_sequence_marked_harmless_passes_and_the_others_do_not(model, tmp_path
     subprocess.run(command, check=True, capture_output=True)
     assert vedette.predict(tmp_path / "taught", odd)["attack"].to_list() == [False, *[True] * 3]
     assert not vedette.predict(vedette.mark_harmless(model, odd), odd)["attack"].any()
+    elsewhere = saved(tmp_path, ["open exec read read check write close\n"], "elsewhere")
+    assert vedette.predict(tmp_path / "taught", elsewhere)["attack"][0]
     with pytest.raises(InputError, match="no sequence 9"):
         vedette.mark_harmless(model, odd, only=9)
 

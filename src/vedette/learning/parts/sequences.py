@@ -54,6 +54,7 @@ class UsualSequences(SequenceJudge):
     MEASURES = ("new_events", "counts", "order")
     counts: Array  # a row for each kind of sequence, a column for each event
     grams: Array  # a row for each, the commonest first
+    accepted: Array  # the `bag_hashes` of the sequences that were marked harmless, sorted
 
     def __post_init__(self) -> None:
         if self.counts.ndim != 2 or not len(self.counts) or self.grams.ndim != 2:
@@ -66,7 +67,8 @@ class UsualSequences(SequenceJudge):
         new = np.bincount(owners, events >= self.counts.shape[1], len(traces))
         distances = np.concatenate([block.min(axis=1) for block in self.distances(traces)])
         order = traces.total(self._is_unseen(traces)) / (traces.lengths + SHORT_STEPS)
-        return np.column_stack([new, distances, order])
+        is_judged = ~among(bag_hashes(traces), self.accepted)
+        return np.column_stack([new * is_judged, distances * is_judged, order])
 
     def distances(self, traces: Traces) -> Iterator[Array]:
         """From some sequences at a time to each usual one: Euclid's, between logs of counts."""
@@ -97,13 +99,12 @@ class UsualSequences(SequenceJudge):
         return Surprise(step, following[:_MOST_EXPECTED].tolist())
 
     def accepting(self, traces: Traces) -> Self:
-        events = max(self.counts.shape[1], int(traces.events.max()) + 1)
-        old = np.pad(self.counts, [(0, 0), (0, events - self.counts.shape[1])])
+        """Only these very counts pass: an event that was harmless once is not so everywhere."""
         new = traces.windows(self.grams.shape[1])[self._is_unseen(traces)]
         return replace(
             self,
-            counts=np.unique(np.vstack([old, count_table(traces, events)]), axis=0),
             grams=np.vstack([self.grams, np.unique(new, axis=0)]),
+            accepted=np.union1d(self.accepted, bag_hashes(traces)),
         )
 
 
@@ -209,3 +210,8 @@ def grams_in(traces: Traces, longest: int, shortest: int = 1) -> tuple[Array, Ar
 def whole_hashes(traces: Traces) -> Array:
     steps = np.arange(len(traces.events)) - traces.starts[traces.owners]
     return np.add.reduceat(hashed(np.column_stack([steps, traces.events])), traces.starts)
+
+
+def bag_hashes(traces: Traces) -> Array:
+    """The same for sequences that differ only in order."""
+    return np.add.reduceat(hashed(traces.events[:, None]), traces.starts)

@@ -112,7 +112,7 @@ class Judged:
             wanted = f"{self._name(expected[0])} {count(usual, 'time')}"
             return Reason(measure, step, wanted, f"it {count(times, 'time')}")
         event = int(trace.events[step]) if step < len(trace.events) else EDGE
-        is_new = event > self._known
+        is_new = event > self._known or measure == "new_events"
         came = f"{'the new event ' * is_new}{self._name(event)}"
         came += f" after {self._name(int(trace.events[step - 1]))}" if step else " first"
         wanted = " or ".join(map(self._name, expected))

@@ -19,6 +19,7 @@ from vedette.learning.parts.sequences import (
     SequenceJudge,
     TellingGrams,
     UsualSequences,
+    bag_hashes,
     count_table,
     grams_in,
 )
@@ -28,7 +29,7 @@ from vedette.templates.values import MARGIN
 
 _HELD_OUT = 0.2
 _ORDER_MARGIN = 3  # beyond the most seen, for interleaved events keep making new n-grams
-MOST_COUNT_CELLS = 20_000_000
+_MOST_COUNT_CELLS = 20_000_000
 _NONE_ACCEPTED = np.empty(0, np.uint64)
 
 
@@ -92,15 +93,16 @@ class EventCounts(SequenceMethod):
         new = np.bincount(owners, np.bincount(events, copies[owners])[events] == 1)
 
         # Traces that differ only in order are one kind, and have one row of counts.
-        bags = np.add.reduceat(hashed(traces.events[:, None]), traces.starts)
+        bags = bag_hashes(traces)
         _, examples_of, kinds = np.unique(bags, return_index=True, return_inverse=True)
         sizes = np.bincount(kinds, copies)
-        most = max(min(self.most_kinds, MOST_COUNT_CELLS // examples.events), 2)
+        most = max(min(self.most_kinds, _MOST_COUNT_CELLS // examples.events), 2)
         kept = np.argsort(-sizes - random.random(len(sizes)))[:most]
         part = UsualSequences(
             np.ones(4),
             count_table(traces.take(examples_of[kept]), examples.events),
             windows[firsts[np.argsort(-rows_with, kind="stable")]],
+            _NONE_ACCEPTED,
         )
         own = np.full(len(sizes), -1)
         own[kept] = np.where(sizes[kept] == 1, np.arange(len(kept)), -1)

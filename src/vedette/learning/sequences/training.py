@@ -18,7 +18,7 @@ from vedette.learning.sequences.judging import (
     parts_of,
     ranges_in,
 )
-from vedette.learning.sequences.methods import MOST_COUNT_CELLS, Examples, SequenceMethod
+from vedette.learning.sequences.methods import Examples, SequenceMethod
 from vedette.learning.sequences.reading import Wanted
 from vedette.phrases import count, listing
 from vedette.progress import Progress
@@ -92,8 +92,6 @@ def accepting(model: Model, corpus: Corpus) -> Model:
     sequencing, judge = parts_of(model)
     events, numbers = numbered(corpus, sequencing.events)
     _check_size(events)
-    if len(corpus.traces) * len(events) > MOST_COUNT_CELLS:
-        raise InputError("so many sequences are better learned by training again, with --clean")
     ranges = ranges_in(model.card)
     if corpus.lines is not None:
         found = values.outliers(lines_with_events(corpus.lines, numbers), ranges)
