@@ -182,7 +182,9 @@ def compared(path: Path, name: str, **options: object) -> list[list[str]]:
 
 def bgl(data: Path) -> str:
     options = {"label": "first-field", "window": "100", "test_share": 0.5}
-    return scores_table(compared(data / "logs/bgl/bgl2_100k.xz", "later half", **options))
+    path = data / "logs/bgl/bgl2_100k.xz"
+    looser = vedette.compare(path, models="event-counts", false_alarm_rate=0.05, **options)
+    return scores_table([*compared(path, "later half", **options), row("budget 0.05", looser)])
 
 
 def malbehavd(data: Path) -> str:
