@@ -4,7 +4,7 @@ from collections.abc import Collection, Sequence
 
 import polars as pl
 
-from vedette.baseline import limits
+from vedette.baseline import accounts, limits
 from vedette.baseline.activity import WINDOW, Activity, hour, window
 from vedette.baseline.log_profile import learn_logs
 from vedette.baseline.measures import MEASURES
@@ -25,7 +25,8 @@ def learn(site: Site, habits: Collection[str], attacks: Sequence[Finding]) -> Ba
     activity = Activity(site)
     hosts = activity.hours().sort("host")
     logs = learn_logs(site.events[Table.LOG])
-    if hosts.is_empty() and not logs:
+    logins, usage = accounts.learned(site, attacks)
+    if hosts.is_empty() and logins.is_empty() and usage.is_empty() and not logs:
         raise InputError(
             "no host of the site acts in this evidence; name its networks with --home-net"
         )
@@ -53,8 +54,8 @@ def learn(site: Site, habits: Collection[str], attacks: Sequence[Finding]) -> Ba
             max(hosts["hours"], default=0),
         ),
         hosts=hosts.select("host", "hours").cast(SCHEMAS["hosts"]),
-        ceilings=ceilings.sort("host", "measure"),
-        known=known.unique().sort(pl.all()),
+        ceilings=pl.concat([ceilings, usage]).sort("host", "measure"),
+        known=pl.concat([known, logins]).unique().sort(pl.all()),
         logs=logs,
     )
 

@@ -2,9 +2,12 @@
 
 import codecs
 import re
+from itertools import islice
 
+from vedette.readers import cloudtrail
 from vedette.readers.lines import first_lines
 from vedette.readers.netflow import messages
+from vedette.readers.summaries import aws_vpc
 from vedette.readers.summaries.headed import header_of
 from vedette.readers.text import json_messages, syslog
 from vedette.readers.text.stamps import stamp_of
@@ -13,6 +16,7 @@ PCAP, PCAPNG, ZEEK_TSV, ZEEK_JSON = "pcap", "pcapng", "zeek-tsv", "zeek-json"
 EVE, ARGUS, AWS_VPC, NETFLOW, IPFIX = "eve", "argus", "aws-vpc", "netflow", "ipfix"
 SYSLOG, JOURNALD, JSON_LINES, TEXT = "syslog", "journald", "json-lines", "text"
 MESSAGES, PLAIN = (SYSLOG, JOURNALD, JSON_LINES, TEXT), (JSON_LINES, TEXT)
+EVTX, CLOUDTRAIL = "evtx", "cloudtrail"
 CAPTURES, ZEEK = (PCAP, PCAPNG), (ZEEK_TSV, ZEEK_JSON)
 
 _PCAP_MAGICS = ("a1b2c3d4", "a1b23c4d", "a1b2cd34")
@@ -32,9 +36,8 @@ _EVE_OBJECT = re.compile(
     rb'.*"(?:src_ip|flow_id|stats)"\s*:',
     re.M,
 )
-# 2 123456789010 eni-1235b8ca123456789 172.31.16.139 172.31.16.21 20641 22 6 20 4249 …
-_VPC_RECORD = re.compile(rb"^(?:\xef\xbb\xbf)?2 \w+ eni-\w+(?: \S+){11}\s*$", re.M)
 _COLUMN = re.compile(rb"orig_h|(?i:srcaddr)|event_type")
+_BYTES_A_ZERO = 4096  # random bytes have one in 256
 _TITLE_LINES = 20
 _UNKNOWN = "not a capture or a log of a known format"
 
@@ -44,6 +47,10 @@ def recognise(head: bytes) -> str | None:
         return PCAP
     if head.startswith(b"\n\r\r\n") and head[8:12] in (b"\x1a\x2b\x3c\x4d", b"\x4d\x3c\x2b\x1a"):
         return PCAPNG
+    if head.startswith(b"ElfFile\0"):
+        return EVTX
+    if cloudtrail.is_cloudtrail(head):
+        return CLOUDTRAIL
     if _has_old_line_ends(head):
         return None
     if _ZEEK_OBJECT.search(head):
@@ -64,7 +71,7 @@ def _flow_log(head: bytes) -> str | None:
                 return ARGUS
             if "start" in header.fields:
                 return AWS_VPC
-    return AWS_VPC if _VPC_RECORD.search(head) else None
+    return AWS_VPC if aws_vpc.RECORD.search(head) else None
 
 
 def _messages(head: bytes) -> str | None:
@@ -81,12 +88,15 @@ def _messages(head: bytes) -> str | None:
 
 
 def is_text(head: bytes) -> bool:
-    """A log that was cut by a crash or by rotation may hold runs of zeros, but not lone ones."""
-    return bool(head) and re.search(rb"[^\0]\0{1,3}[^\0]", head) is None and bool(head.strip(b"\0"))
+    """A log that was cut by a crash or by rotation may hold runs of zeros, and few lone ones."""
+    lone = islice(re.finditer(rb"[^\0]\0{1,3}[^\0]", head), len(head) // _BYTES_A_ZERO, None)
+    return next(lone, None) is None and bool(head.strip(b"\0"))
 
 
 def _has_old_line_ends(head: bytes) -> bool:
-    return b"\n" not in head and b"\r" in head.rstrip() and bool(_COLUMN.search(head))
+    if b"\n" in head or b"\r" not in head.rstrip():
+        return False
+    return bool(_COLUMN.search(head)) or (head.count(b"\r") > 2 and is_text(head))
 
 
 def _is_other_json(head: bytes) -> bool:
