@@ -61,7 +61,7 @@ class EvidenceReader:
 
     With `digest_at`, each input is hashed whole and at those lengths. With `flows_only`, the sink
     may be spared the other tables. With CIC's `features`, it gets only flows, in those columns.
-    With `any_text`, text with no times in it is a log too.
+    With `any_text`, text with no times in it is a log too, and no logins are read from logs.
     """
 
     def __init__(
@@ -131,7 +131,7 @@ class EvidenceReader:
             case formats.CLOUDTRAIL:
                 read_cloudtrail(opened, self._sink, chunk_bytes)
             case format if format in formats.MESSAGES:
-                read_messages(opened, self._sink, self._clock, chunk_bytes)
+                read_messages(opened, self._sink, self._clock, chunk_bytes, self._any_text)
             case _:
                 read_zeek(opened, self._sink, chunk_bytes)
 

@@ -23,13 +23,15 @@ def lacks_year(format: str, head: bytes) -> bool:
     return stamp is not None and not stamp.has_year
 
 
-def read_messages(opened: Opened, sink: Sink, clock: Clock, chunk_bytes: int) -> None:
+def read_messages(
+    opened: Opened, sink: Sink, clock: Clock, chunk_bytes: int, messages_only: bool = False
+) -> None:
     logins = Logins(sink)
     try:
         for rows in _blocks(opened, clock, chunk_bytes):
             opened.tally.records += len(rows)
             sink(Table.LOG, rows := conform(Table.LOG, rows))
-            if opened.format != formats.TEXT:
+            if opened.format != formats.TEXT and not messages_only:
                 said = by_program(rows)
                 logins.add(said)
                 sink(Table.ACTION, actions_in(said))
