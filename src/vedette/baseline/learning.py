@@ -6,13 +6,14 @@ import polars as pl
 
 from vedette.baseline import accounts, limits
 from vedette.baseline.activity import WINDOW, Activity, hour, window
+from vedette.baseline.log_profile import learn_logs
 from vedette.baseline.measures import MEASURES
 from vedette.baseline.profile import SCHEMAS, SITE, Baseline
 from vedette.errors import InputError
 from vedette.events.domains import registered
 from vedette.events.names import names_used
 from vedette.events.site import Site
-from vedette.events.tables import TIME
+from vedette.events.tables import TIME, Table
 from vedette.results import Finding
 
 _FALSE_ALARMS_A_DAY = 1
@@ -23,8 +24,9 @@ def learn(site: Site, habits: Collection[str], attacks: Sequence[Finding]) -> Ba
     """What passed between the parties of `attacks`, while those lasted, is not learned."""
     activity = Activity(site)
     hosts = activity.hours().sort("host")
+    logs = learn_logs(site.events[Table.LOG])
     logins, usage = accounts.learned(site, attacks)
-    if hosts.is_empty() and logins.is_empty() and usage.is_empty():
+    if hosts.is_empty() and logins.is_empty() and usage.is_empty() and not logs:
         raise InputError(
             "no host of the site acts in this evidence; name its networks with --home-net"
         )
@@ -54,6 +56,7 @@ def learn(site: Site, habits: Collection[str], attacks: Sequence[Finding]) -> Ba
         hosts=hosts.select("host", "hours").cast(SCHEMAS["hosts"]),
         ceilings=pl.concat([ceilings, usage]).sort("host", "measure"),
         known=pl.concat([known, logins]).unique().sort(pl.all()),
+        logs=logs,
     )
 
 

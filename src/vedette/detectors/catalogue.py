@@ -23,6 +23,8 @@ from vedette.detectors.icmp_flood import IcmpFlood
 from vedette.detectors.icmp_tunnel import IcmpTunnel
 from vedette.detectors.impossible_travel import ImpossibleTravel
 from vedette.detectors.kerberoasting import Kerberoasting
+from vedette.detectors.log_anomaly import LogAnomaly
+from vedette.detectors.log_model import LogModel
 from vedette.detectors.long_queries import LongQueries
 from vedette.detectors.password_guessing import PasswordGuessing
 from vedette.detectors.port_scan import PortScan
@@ -66,6 +68,7 @@ DETECTORS: dict[str, type[Detector]] = {
         *(Beacon, Dga, DnsTunnel, LongQueries, Upload, IcmpTunnel),
         *(WebScan, WebInjection, WebShell, WebLogins),
         *(SensorAlert, Anomaly, FlowModel, UserModel),
+        *(LogAnomaly, LogModel),
     )
 }
 

@@ -34,6 +34,7 @@ class Context:
     models: Sequence[Model] = ()  # the user's own
     baseline: Baseline | None = None
     web_model: Callable[[], Model] = field(default=partial(web_values.loaded, WEB_MODEL))
+    log_models: Sequence[Model] = field(default=(), kw_only=True)  # the user's, of sequences
 
     def is_home(self, addresses: pl.Series) -> pl.Series:
         return self.site.is_ours(addresses)
