@@ -9,7 +9,8 @@ from hypothesis import strategies as st
 from visits import asking
 
 import vedette
-from vedette.learning.web_values import SURE, loaded, text_matrix, verdicts
+from vedette.learning.model import shipped
+from vedette.learning.web_values import SURE, text_matrix, verdicts
 from vedette.pretrained import WEB_MODEL
 from vedette.web import fields, syntax
 from vedette.web.decoding import decoded
@@ -32,7 +33,7 @@ HARMLESS = [
 
 
 def test_each_kind_is_named():
-    found = verdicts(loaded(WEB_MODEL), list(ATTACKS), SURE)
+    found = verdicts(shipped(WEB_MODEL), list(ATTACKS), SURE)
     assert [verdict.attack for verdict in found] == list(ATTACKS.values())
 
 
@@ -43,9 +44,9 @@ def test_prose_searches_json_and_redirects_pass(scan, value):
 
 @given(st.lists(st.text(min_size=1, max_size=40), min_size=1, max_size=5))
 def test_a_score_does_not_depend_on_its_neighbours(texts):
-    together = loaded(WEB_MODEL).scores(text_matrix(texts))
+    together = shipped(WEB_MODEL).scores(text_matrix(texts))
     assert together[0] == pytest.approx(
-        loaded(WEB_MODEL).scores(text_matrix(texts[:1]))[0], abs=1e-5
+        shipped(WEB_MODEL).scores(text_matrix(texts[:1]))[0], abs=1e-5
     )
 
 
@@ -61,7 +62,7 @@ def test_no_encoding_gets_a_payload_past_the_first_test(payload, data):
 
 
 def test_the_card_credits_its_data_and_scans_refuse_it_as_a_flow_model(tmp_path):
-    assert all(data.credit and data.terms for data in loaded(WEB_MODEL).card.training_data)
+    assert all(data.credit and data.terms for data in shipped(WEB_MODEL).card.training_data)
     with pytest.raises(vedette.VedetteError, match="values in web requests"):
         vedette.scan(tmp_path, models=WEB_MODEL)
     with pytest.raises(vedette.VedetteError, match="values in web requests"):
@@ -86,4 +87,4 @@ def test_a_scan_that_uses_it_loads_no_training_library(tmp_path):
 def test_real_browsing_that_it_was_not_trained_on_passes(public_data):
     rows = vedette.scan(public_data / "formats/zeek-rita-proxy-browsing").events("http")
     values = [field.value for uri in rows["uri"].drop_nulls() for field in fields.of_url(uri)]
-    assert not verdicts(loaded(WEB_MODEL), values)
+    assert not verdicts(shipped(WEB_MODEL), values)

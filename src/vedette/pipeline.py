@@ -114,7 +114,7 @@ def learn_baseline(
     site = analysis.site(narrowing.events(store.tables()))
     findings = analysis.findings(site)
     progress.stage("Learning", 0)
-    alarms = [each for each in analysis.suppressions.apply(findings)[0] if is_alarm(each)]
+    alarms = [each for each in analysis.suppressions.apply(findings, site)[0] if is_alarm(each)]
     attacks = [each for each in alarms if not habits_of(each)]
     baseline = learning.learn(site, set().union(*map(habits_of, findings)), attacks)
     if output is not None:

@@ -14,6 +14,7 @@ from pydantic import (
     BeforeValidator,
     ConfigDict,
     Field,
+    PlainValidator,
     ValidationError,
     model_validator,
 )
@@ -32,6 +33,14 @@ def _domain(text: str) -> str:
     if not re.fullmatch(r"[\w-]+(\.[\w-]+)*", name):
         raise ValueError(f"{text!r} is not a domain")
     return name.encode("idna").decode()
+
+
+def _party(given: object) -> IPv4Network | IPv6Network | str:
+    is_address = re.fullmatch(r"[\d./]+|.*:.*", text := str(given))
+    return ip_network(text, strict=False) if is_address else _domain(text)
+
+
+Party = Annotated[IPv4Network | IPv6Network | str, PlainValidator(_party)]
 
 
 def _server(text: str) -> str:
@@ -56,8 +65,8 @@ class Suppression(BaseModel):
     reason: Annotated[str, Field(min_length=1)]
     expires: date | None = None  # the last day on which it holds
     kind: str | None = None  # or a detector
-    host: Network | None = None
-    target: Network | None = None
+    host: Party | None = None
+    target: Party | None = None
     domain: Annotated[str, AfterValidator(_domain)] | None = None
 
     @model_validator(mode="after")

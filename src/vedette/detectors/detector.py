@@ -1,8 +1,7 @@
 """What a detector declares, and what it may look at."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
-from functools import partial
 from typing import Any, ClassVar
 
 import polars as pl
@@ -12,9 +11,7 @@ from vedette.detectors.episodes import Episode
 from vedette.events.site import Site
 from vedette.events.store import Events
 from vedette.events.tables import Table
-from vedette.learning import web_values
 from vedette.learning.model import Model
-from vedette.pretrained import WEB_MODEL
 from vedette.results import Finding, Severity, stable_id
 
 RECONNAISSANCE, INITIAL_ACCESS, DISCOVERY = "Reconnaissance", "Initial Access", "Discovery"
@@ -29,12 +26,9 @@ class Context:
     """What a detector may know beyond its events."""
 
     site: Site
-    flow_model: Callable[[], Model]  # loaded when first needed
-    domain_model: Callable[[], Model]
-    models: Sequence[Model] = ()  # the user's own
+    models: Sequence[Model] = ()  # the user's own, of flows
+    log_models: Sequence[Model] = ()
     baseline: Baseline | None = None
-    web_model: Callable[[], Model] = field(default=partial(web_values.loaded, WEB_MODEL))
-    log_models: Sequence[Model] = field(default=(), kw_only=True)  # the user's, of sequences
 
     def is_home(self, addresses: pl.Series) -> pl.Series:
         return self.site.is_ours(addresses)

@@ -16,9 +16,10 @@ from vedette.detectors.episodes import (
 )
 from vedette.events.store import Events
 from vedette.events.tables import Table
-from vedette.learning.model import Model
+from vedette.learning.model import Model, shipped
 from vedette.learning.name_features import name_matrix
 from vedette.phrases import count, listing
+from vedette.pretrained import DOMAIN_MODEL
 from vedette.results import Finding, Severity
 
 _LABEL, _IS_ODD = pl.col("label"), pl.col("is_odd")
@@ -81,7 +82,7 @@ class Dga(Detector):
         rows = self._worth_scoring(asked_domains(events, sources))
         if rows.is_empty():
             return
-        rows = _without_listed(rows.with_columns(is_odd=_flagged(rows, context.domain_model())))
+        rows = _without_listed(rows.with_columns(is_odd=_flagged(rows, shipped(DOMAIN_MODEL))))
         telling = self._telling(rows)
         bursts = where(
             in_episodes(telling, self.key, self.quiet_seconds),

@@ -8,8 +8,9 @@ from vedette.detectors.episodes import Episode, commonest, in_episodes, measured
 from vedette.events.store import Events
 from vedette.events.tables import Table
 from vedette.learning.flow_features import flow_features, partitions_by_source
-from vedette.learning.model import Model
+from vedette.learning.model import Model, shipped
 from vedette.phrases import count, listing
+from vedette.pretrained import FLOW_MODEL
 from vedette.results import Finding, Severity
 
 
@@ -37,7 +38,7 @@ class FlowModel(Detector):
 
     def detect(self, events: Events, context: Context) -> Iterator[Finding]:
         for flows in partitions_by_source(events[Table.FLOW], self.flows):
-            yield from self.judged(flow_features(flows), context.flow_model())
+            yield from self.judged(flow_features(flows), shipped(FLOW_MODEL))
 
     def judged(self, rows: pl.DataFrame, model: Model) -> Iterator[Finding]:
         verdicts = model.verdicts(model.matrix(rows))

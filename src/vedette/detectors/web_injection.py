@@ -10,7 +10,9 @@ from vedette.events.names import http_host
 from vedette.events.store import Events
 from vedette.events.tables import Table
 from vedette.learning import web_values
+from vedette.learning.model import shipped
 from vedette.phrases import count, listing
+from vedette.pretrained import WEB_MODEL
 from vedette.results import Finding, Severity
 from vedette.web import fields, syntax
 
@@ -137,7 +139,7 @@ def _judged(texts: pl.Series, context: Context) -> pl.DataFrame:
     values = list(filter(syntax.has_syntax, holders))
     rows = [
         (text, verdict.score, verdict.attack, field.label, verdict.excerpt)
-        for verdict in (web_values.verdicts(context.web_model(), values) if values else ())
+        for verdict in (web_values.verdicts(shipped(WEB_MODEL), values) if values else ())
         for text, field in holders[values[verdict.at]]
     ]
     return pl.DataFrame(rows, {texts.name: pl.String, **_VERDICT}, orient="row")

@@ -15,6 +15,7 @@ from vedette.events.tables import Table, end_time
 # Methods of second-hand reports: a domain controller's check of a password, and RDP's own logs.
 VALIDATION, LISTENER = "validation", "listener"
 NO_HOST = "localhost"  # small systems do not write their name
+UNNAMED_SERVER = "web-server"  # nor do most access logs
 IS_LOGGED = pl.col("host").is_not_null()
 IS_ON_WIRE = ~IS_LOGGED | pl.col("dst_port").is_not_null()
 _SKEW = timedelta(minutes=5)  # between clocks; Kerberos bears as much
@@ -37,8 +38,13 @@ def tied(events: Events, is_home: IsHome) -> tuple[Events, dict[str, str]]:
     portless = logged.filter(pl.col("src_port").is_null())
     wire = _without_echoes(wire, portless, ["src", "dst", "service"])
     logins = pl.concat([wire, logged.select(wire.columns)]).lazy()
+    requests = events[Table.HTTP]
+    if len(hosts) == 1:  # the logs are those of one machine
+        server = addresses.get(hosts[0], hosts[0])
+        requests = requests.with_columns(pl.col("dst").replace(UNNAMED_SERVER, server))
     return {
         **events,
+        Table.HTTP: requests,
         Table.AUTH: logins,
         Table.ACTION: actions.with_columns(dst=by_address),
     }, addresses

@@ -7,7 +7,7 @@ from ipaddress import IPv4Network, IPv6Network
 import polars as pl
 
 from vedette.events.addresses import in_networks, is_group
-from vedette.events.logins import IS_ON_WIRE, tied
+from vedette.events.logins import IS_LOGGED, IS_ON_WIRE, tied
 from vedette.events.places import Places
 from vedette.events.store import Events
 from vedette.events.tables import Table, is_on_the_wire
@@ -72,6 +72,11 @@ class Site:
         """How many hosts talk to the outside: those among which a destination can be rare."""
         own = self.contacts.join(self.hosts, left_on="src", right_on="host", how="semi")
         return own.filter(~self.is_ours(own["dst"]))["src"].n_unique()
+
+    @cached_property
+    def hosts_with_logs(self) -> frozenset[str]:
+        logged = self.events[Table.AUTH].filter(IS_LOGGED).select(pl.col("dst").unique())
+        return frozenset(logged.collect()["dst"])
 
     @cached_property
     def resolvers(self) -> frozenset[str]:

@@ -1,11 +1,8 @@
 """Events to incidents: detecting, suppressing and linking, as the settings say."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 from datetime import UTC, datetime
-from functools import cache
 
-from vedette import pretrained
 from vedette.baseline.history import still_learning
 from vedette.baseline.profile import Baseline
 from vedette.detectors import catalogue, log_anomaly, log_model, user_model
@@ -43,7 +40,7 @@ class Analysis:
     def __call__(self, events: Events) -> Report:
         """A report that lacks only its inputs."""
         site = self.site(events)
-        findings, suppressed = self.suppressions.apply(self.findings(site))
+        findings, suppressed = self.suppressions.apply(self.findings(site), site)
         notes = [*blind_spots(events), *self.suppressions.notes]
         notes += [note for model in self._models for note in user_model.notes(model, events)]
         notes += [note for model in self._log_models for note in log_model.notes(model, events)]
@@ -64,17 +61,6 @@ class Analysis:
         return Site(events, home, infers, learned, self._places)
 
     def findings(self, site: Site) -> list[Finding]:
-        context = Context(site, _flow_model, _domain_model, self._models, self._baseline)
-        context = replace(context, log_models=self._log_models)
+        context = Context(site, self._models, self._log_models, self._baseline)
         findings = catalogue.run(self._detectors, site.events, context, self._progress)
         return with_habits(findings, self._baseline) if self._baseline else findings
-
-
-@cache
-def _flow_model() -> Model:
-    return Model.load(pretrained.FLOW_MODEL)
-
-
-@cache
-def _domain_model() -> Model:
-    return Model.load(pretrained.DOMAIN_MODEL)

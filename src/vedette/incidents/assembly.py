@@ -8,13 +8,14 @@ from vedette.incidents.host_names import HostNames
 from vedette.incidents.linking import CROWD, Story, linked
 from vedette.incidents.parties import is_alarm
 from vedette.incidents.telling import Telling, of_attack, of_probing
-from vedette.results import Finding, Incident, stable_id
+from vedette.results import Finding, Incident, Severity, stable_id
 
 
 def incidents_of(findings: list[Finding], site: Site) -> list[Incident]:
     """The most severe first; then by stages, then by kinds of alarm; then the earliest."""
     if not findings:
         return []
+    findings = _with_bursts_explained(findings, site)
     parties = {party for each in findings for party in each.sources + each.targets}
     names = HostNames(site.events[Table.DHCP], parties)
     incidents = []
@@ -35,6 +36,26 @@ def incidents_of(findings: list[Finding], site: Site) -> list[Incident]:
             *(-len({f.kind for f in i.findings if is_alarm(f)}), i.start, i.id),
         ),
     )
+
+
+def _with_bursts_explained(findings: list[Finding], site: Site) -> list[Finding]:
+    """An attack fills its target's log, which is no second alarm."""
+    alarms = [each for each in findings if is_alarm(each) and each.kind != "log-anomaly"]
+
+    def is_explained(finding: Finding) -> bool:
+        signs = {each["sign"] for each in finding.evidence["departures"] if each["is_alarming"]}
+        hosts = {site.addresses.get(name, name) for name in finding.sources}
+        return signs == {"rate"} and any(
+            each.start <= finding.end and finding.start <= each.end and hosts & set(each.targets)
+            for each in alarms
+        )
+
+    return [
+        each.model_copy(update={"severity": Severity.LOW})
+        if each.kind == "log-anomaly" and is_explained(each)
+        else each
+        for each in findings
+    ]
 
 
 def _without_echoes(story: Story) -> Story:

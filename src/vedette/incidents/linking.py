@@ -65,7 +65,7 @@ def linked(findings: list[Finding], site: Site) -> list[tuple[Story, bool]]:
     fallen = {host for each in alarms for host in taken(each)}
     groups.link(alarms, lambda finding: fallen.intersection(links(finding)), _TAKEN_FOR)
     probes = _probes(findings, site)
-    for attack, sequel in _sequels(alarms, probes):
+    for attack, sequel in _sequels([f for f in alarms if not _failed_in_view(f, site)], probes):
         groups.join(attack, sequel)
     # A weak finding joins one story at most, so it cannot glue two together.
     unattached = []
@@ -92,7 +92,7 @@ def linked(findings: list[Finding], site: Site) -> list[tuple[Story, bool]]:
 
 def _links(finding: Finding, site: Site) -> Iterator[Hashable]:
     kind = finding.kind
-    for host in actors(finding):
+    for host in (site.addresses.get(name, name) for name in actors(finding)):
         is_relayed = (kind in _BY_DNS + _UNSPECIFIC and host in site.resolvers) or (
             kind in _BY_WEB + _UNSPECIFIC and host in site.proxies
         )
@@ -121,6 +121,12 @@ def _probes(findings: list[Finding], site: Site) -> set[str]:
     sources = pl.Series([source for each in tries for source in each.sources], dtype=pl.String)
     ours = set(sources.filter(site.is_ours(sources))) if tries else set()
     return {each.id for each in tries if ours.isdisjoint(each.sources)}
+
+
+def _failed_in_view(finding: Finding, site: Site) -> bool:
+    """Guessing at a host whose own log would have shown a success."""
+    is_fruitless = finding.kind == "brute-force" and not taken(finding)
+    return is_fruitless and site.hosts_with_logs.issuperset(finding.targets[:1])
 
 
 def _has_succeeded(finding: Finding) -> bool:

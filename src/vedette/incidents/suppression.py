@@ -12,8 +12,9 @@ from vedette.detectors.catalogue import DETECTORS
 from vedette.errors import SettingsError
 from vedette.events.domains import is_under
 from vedette.events.names import is_address
+from vedette.events.site import Site
 from vedette.results import Finding, Severity, Suppressed
-from vedette.settings import Network, Suppression
+from vedette.settings import Party, Suppression
 
 
 class Suppressions:
@@ -31,12 +32,12 @@ class Suppressions:
         self._rules = [rule for rule in rules if rule not in expired]
         self.notes = [f'The suppression "{r.reason}" expired on {r.expires}.' for r in expired]
 
-    def apply(self, findings: list[Finding]) -> tuple[list[Finding], list[Suppressed]]:
+    def apply(self, findings: list[Finding], site: Site) -> tuple[list[Finding], list[Suppressed]]:
         reasons = {
             finding.id: rule.reason
             for finding in findings
             for rule in reversed(self._rules)
-            if _covers(rule, finding)
+            if _covers(rule, finding, site)
         }
         explained = [each for each in findings if each.id in reasons]
         for anomaly in (each for each in findings if each.kind == "anomaly"):
@@ -58,20 +59,23 @@ def _is_echo(anomaly: Finding, other: Finding) -> bool:
     return is_then and is_between
 
 
-def _covers(rule: Suppression, finding: Finding) -> bool:
+def _covers(rule: Suppression, finding: Finding, site: Site) -> bool:
     """Every party must be covered, so a finding whose list was cut never is."""
     counts = finding.evidence
     return (
         rule.kind in (None, finding.kind, finding.detector)
-        and _are_in(finding.sources, counts["source_count"], rule.host)
-        and _are_in(finding.targets, counts["target_count"], rule.target)
+        and _are_in(finding.sources, counts["source_count"], rule.host, site)
+        and _are_in(finding.targets, counts["target_count"], rule.target, site)
         and (rule.domain is None or _are_under(finding.targets, rule.domain))
     )
 
 
-def _are_in(parties: list[str], total: int, network: Network | None) -> bool:
+def _are_in(parties: list[str], total: int, network: Party | None, site: Site) -> bool:
     if network is None:
         return True
+    if isinstance(network, str):
+        tied = [address for name, address in site.addresses.items() if name.lower() == network]
+        return total == 1 and parties[0].lower() in (network, *tied)
     addresses = []
     for party in parties:
         try:

@@ -53,11 +53,14 @@ def of_attack(story: Story, site: Site) -> Telling:
             severity,
             DETECTORS[clouds[0].detector].advice,
         )
-    advice = _advice(hosts, alarms) or DETECTORS[lead.detector].advice
+    planted = (each.detector for each in alarms if each.tactic == "Persistence")
+    steps = [_advice(hosts, alarms), *(DETECTORS[id].advice for id in dict.fromkeys(planted))]
+    advice = " ".join(filter(None, steps)) if steps[0] else DETECTORS[lead.detector].advice
     if pivot := max(_pivots(alarms), key=lambda each: each[2], default=None):
         did = "attacked from there" if pivot[2] else "went to work on it"
         return Telling(f"{pivot[0]} broke into {pivot[1]} and {did}", Severity.CRITICAL, advice)
-    if is_chain and not entered(lead):
+    is_shell = lead.kind == "web-attack" and bool(taken(lead))
+    if is_chain and not entered(lead) and not is_shell:
         return Telling(_in_stages(_who_and_whom(alarms, site), stages), severity, advice)
     return Telling(lead.title + _as_did_others(lead, alarms or story), severity, advice)
 

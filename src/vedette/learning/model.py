@@ -3,6 +3,7 @@
 import math
 import os
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 from typing import NamedTuple, Self
 
@@ -168,6 +169,12 @@ class Model:
 
 
 ModelOrPath = Model | str | os.PathLike[str]
+
+
+@cache
+def shipped(path: Path) -> Model:
+    """One of the models in `vedette.pretrained`, loaded when first needed."""
+    return Model.load(path)
 
 
 def model_of_rows(given: ModelOrPath) -> Model:

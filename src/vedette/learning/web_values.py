@@ -3,8 +3,6 @@
 import math
 import re
 from collections.abc import Sequence
-from functools import cache
-from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
@@ -28,11 +26,6 @@ class Verdict(NamedTuple):
     score: float
     attack: str
     excerpt: str
-
-
-@cache
-def loaded(path: Path) -> Model:
-    return Model.load(path)
 
 
 def windows(value: str) -> list[str]:

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from vedette.errors import SettingsError
 from vedette.learning import web_values
+from vedette.learning.model import shipped
 from vedette.pretrained import WEB_MODEL
 from vedette.web import fields, secrets
 from vedette.web.decoding import escaped
@@ -45,7 +46,7 @@ class Inspector:
         self.refuses, self._body_bytes = refuse, body_bytes
         self._threshold = web_values.SURE if threshold is None else threshold
         self._exempt = [exempt] if isinstance(exempt, str) else list(exempt)
-        self._model = web_values.loaded(WEB_MODEL)
+        self._model = shipped(WEB_MODEL)
 
     def is_exempt(self, path: str) -> bool:
         """A path that climbs out of an exempt folder is not exempt."""

@@ -6,13 +6,13 @@ from ipaddress import IPv4Network, IPv6Network
 import polars as pl
 
 from vedette.events.addresses import in_networks
+from vedette.events.logins import UNNAMED_SERVER
 from vedette.events.tables import LATEST_SECOND, TIME, Table, conform
 from vedette.readers import values
 from vedette.readers.tally import Tally
 from vedette.readers.text.clock import Clock
 from vedette.settings import Settings
 
-UNNAMED_SERVER = "web-server"
 FIELDS = (
     *("written", "client", "src_port", "forwarded", "server", "dst_port", "host", "user"),
     *("request", "method", "path", "query", "user_agent", "referrer", "cookie", "body"),
