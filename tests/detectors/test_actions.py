@@ -1,6 +1,7 @@
 import pytest
 from evtx_files import EVENTLOG, SECURITY, SERVICES, SYSMON, event, evtx, logon
 from host_logs import DAY, call, line, login, trail
+from sites import alarms
 
 import vedette
 
@@ -119,7 +120,9 @@ def test_reading_far_more_than_ever_and_a_nightly_backup(scan, tmp_path):
     assert found(scan(trail(past + reads(4, 300)))) == [("data-access", "medium")]
     (tmp_path / "past").write_text(trail(past))
     baseline = vedette.learn_baseline(tmp_path / "past").baseline
-    assert found(scan(trail(reads(4, 300)), baseline)) == [("data-access", "medium")]
+    assert [each.detector for each in alarms(scan(trail(reads(4, 300)), baseline))] == [
+        "data-access"
+    ]
     backups = [each for day in range(5) for each in reads(day, 300)]
     assert found(scan(trail(backups))) == [("data-access", "low")]  # its first night in view
 

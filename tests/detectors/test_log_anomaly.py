@@ -130,3 +130,12 @@ def test_a_real_logs_second_half_is_quiet(public_data, tmp_path):
     baseline = vedette.learn_baseline(saved(tmp_path, lines[:3560])).baseline
     findings = vedette.scan(saved(tmp_path, lines[3560:]), baseline=baseline).findings
     assert {each.severity for each in findings if each.kind == "log-anomaly"} <= {"low"}
+
+
+@pytest.mark.parametrize(
+    "message",
+    ["No corruption found.", "Rootkit hunter check started", "Disconnect: segfault [preauth]"],
+)
+def test_a_grave_word_that_is_not_meant_so_is_low(scan, folder, message):
+    result = scan("".join([*day(1), line(NOON, message, "checker")]), folder / "baseline")
+    assert [finding.severity for finding in result.findings] == ["low"]

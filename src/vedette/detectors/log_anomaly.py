@@ -12,8 +12,7 @@ from vedette.events.store import Events
 from vedette.events.tables import Table
 from vedette.phrases import count, span
 from vedette.results import Finding, StillLearning
-from vedette.templates import values
-from vedette.templates.wording import GRAVE, TROUBLE
+from vedette.templates import values, wording
 
 _WINDOW = span(WINDOW.total_seconds())
 _PLACE = ("host", "event", "window")
@@ -85,8 +84,8 @@ class LogAnomaly(Detector):
         new = lines.filter(pl.col("most").is_null())
         times = pl.sum("repeats").over("host", "event")
         is_grave, is_trouble = (
-            pl.lit(texts.str.contains(f"(?i){words.pattern}").gather(new["event"]))
-            for words in (GRAVE, TROUBLE)
+            pl.lit(tells(texts).gather(new["event"]))
+            for tells in (wording.is_grave, wording.is_trouble)
         )
         return new.with_columns(
             summary=pl.when(is_grave)
@@ -98,7 +97,9 @@ class LogAnomaly(Detector):
             came=pl.when(times > 1)
             .then(pl.format("a new one {} times", times))
             .otherwise(pl.lit("a new one")),
-            is_alarming=is_grave | (is_trouble & self._is_many()),
+            is_alarming=is_grave
+            | (is_trouble & self._is_many())
+            | (pl.sum("repeats").over(_PLACE) >= self.margin * self.burst_lines),
         )
 
     def _bursts(self, lines: pl.DataFrame, texts: pl.Series) -> pl.DataFrame:

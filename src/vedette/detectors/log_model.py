@@ -14,7 +14,7 @@ from vedette.learning.model import Model
 from vedette.learning.sequences import grouping
 from vedette.learning.sequences.judging import Judged, parts_of
 from vedette.results import Finding, stable_id
-from vedette.templates.wording import GRAVE, TROUBLE
+from vedette.templates import wording
 
 _USUAL_FALSE_ALARM_RATE = 0.01
 _EDGE = timedelta(minutes=1)  # a sequence this near an end of the evidence may be cut short
@@ -76,7 +76,7 @@ class LogModel(Detector):
         steps = np.minimum([each.step for each in reasons], lengths[chosen] - 1)
         lines: pl.DataFrame = corpus.lines[(np.cumsum(lengths) - lengths)[chosen] + steps]
         new = pl.Series([each.new_event for each in reasons], dtype=pl.String)
-        is_grave, is_trouble = (new.str.contains(f"(?i){w.pattern}") for w in (GRAVE, TROUBLE))
+        is_grave, is_trouble = wording.is_grave(new), wording.is_trouble(new)
         counts = pl.lit((is_grave | is_trouble).fill_null(True) & flagged["is_whole"])
         amount = pl.col("counts").sum().over("hour")
         share = min(self.excess * (card.false_alarm_budget or _USUAL_FALSE_ALARM_RATE), 0.5)

@@ -33,11 +33,16 @@ from vedette.learning.sequences.methods import (
     configured,
 )
 from vedette.learning.sequences.reading import Wanted
+from vedette.learning.sequences.trace_files import FIRST_FIELD
 from vedette.learning.sequences.training import accepting, trained
 from vedette.phrases import count, listing
 from vedette.progress import Progress
 
 _SILENT = Progress()
+_ALL_NORMAL = (
+    "Every sequence was taken as normal. If some are attacks, give their files with --attacks, or"
+    " their labels with --label."
+)
 _OPTIONS = {
     *("label", "normal", "key", "window", "split", "test_share", "allow_repeats"),
     *("false_alarm_rate", "settings", "seed"),
@@ -93,6 +98,9 @@ class Study:
         self._is_test, self._split = self._test_rows()
         if is_all and not self._is_attack[~self._is_test].any():
             del self.methods[GramClassifier.name]
+        is_in_data = (self.corpus.rows["group"] == reading.DATA).to_numpy() & ~self._is_test
+        if not names and not self._options.settings and self._is_attack[is_in_data].any():
+            self.methods = configured([GramClassifier.name], {})  # or the labels would go unused
 
     def _check_options(self, has_test: bool) -> None:
         options = self._options
@@ -201,6 +209,8 @@ def evaluation_of(
         wanted.window
     )
     classes = corpus.rows["label"].drop_nulls().value_counts().sort("label")
+    if scores and classes["label"].to_list() == [NORMAL]:
+        notes = [*notes, _ALL_NORMAL]
     return Evaluation(
         inputs=corpus.inputs,
         passed_over=corpus.passed_over,
@@ -222,6 +232,20 @@ def _wanted_by(model: Model, label: str | None = None, normal: str | Iterable[st
     return Wanted(sequencing.kind, sequencing.key, sequencing.window, label, tuple(normal))
 
 
+def _read_for(
+    model: Model, groups: list[list[str]], wanted: Wanted, progress: Progress
+) -> tuple[Corpus, Wanted]:
+    """Traces may come with or without the labels that training's had: a label is no known event."""
+    corpus = reading.read(groups, wanted, progress)
+    if wanted.kind == "traces" and not wanted.label and model.card.label_column == FIRST_FIELD:
+        is_known = np.isin(corpus.symbols, parts_of(model)[0].events)
+        lengths = corpus.traces.lengths
+        if is_known[corpus.traces.events[np.cumsum(lengths) - lengths]].mean() < 0.5:
+            wanted = replace(wanted, label=FIRST_FIELD)
+            corpus = reading.read(groups, wanted, progress)
+    return corpus, wanted
+
+
 def evaluated(
     model: Model,
     data: Data,
@@ -230,8 +254,12 @@ def evaluated(
     normal: str | Iterable[str],
     progress: Progress,
 ) -> Evaluation:
-    wanted = _wanted_by(model, label or model.card.label_column, normal)
-    corpus = _labelled(reading.read([_paths(data), [], _paths(attacks)], wanted, progress))
+    is_told_apart = parts_of(model)[0].kind == "traces" and model.card.label_column == FIRST_FIELD
+    wanted = _wanted_by(
+        model, label or (None if is_told_apart else model.card.label_column), normal
+    )
+    corpus, wanted = _read_for(model, [_paths(data), [], _paths(attacks)], wanted, progress)
+    corpus = _labelled(corpus)
     scores = _scores(model, corpus, progress)
     return evaluation_of(corpus, wanted, "all sequences for testing", [scores], [])
 
@@ -239,8 +267,7 @@ def evaluated(
 def predicted(
     model: Model, data: Data, explain: bool, label: str | None, progress: Progress
 ) -> tuple[pl.DataFrame, Evaluation]:
-    wanted = _wanted_by(model, label)
-    corpus = reading.read([_paths(data)], wanted, progress)
+    corpus, wanted = _read_for(model, [_paths(data)], _wanted_by(model, label), progress)
     progress.stage("Scoring", 0)
     judged = Judged(model, corpus)
     place = ["line"] if corpus.lines is None else ["offset", "host", "key", "start", "end"]
@@ -271,7 +298,7 @@ def mark_harmless(
     paths = _paths(data)
     check_destinations([output], paths)
     model = model_of_rows(model)
-    corpus = reading.read([paths], _wanted_by(model), progress)
+    corpus, _ = _read_for(model, [paths], _wanted_by(model), progress)
     check_destinations([output], [each.path for each in corpus.inputs])
     if chosen := [str(each) for each in ([only] if isinstance(only, str | int) else only)]:
         name = pl.col("line") if corpus.lines is None else pl.coalesce("key", "offset")
@@ -279,6 +306,9 @@ def mark_harmless(
         if missing := sorted(set(chosen) - set(names.unique())):
             raise InputError(f"the data has no sequence {listing(missing)}")
         corpus = corpus.where(names.is_in(chosen).to_numpy())
+        is_by_place = corpus.lines is None or corpus.rows["key"].has_nulls()
+        if is_by_place and len(corpus) > len(set(chosen)):
+            raise InputError(f"several files have a sequence {listing(chosen)}; give one file")
     model = accepting(model, corpus)
     if output is not None:
         model.save(Path(output))

@@ -57,7 +57,8 @@ def train(
 ) -> Training:
     """Measure a method on a split of the data, then train it on all of it but a given test set.
 
-    The default `model` is "hybrid" for tables, and "event-counts" for logs and traces.
+    The default `model` is "hybrid" for tables, and "event-counts" for logs and traces, or
+    "ngram-classifier" where those have labelled attacks.
     """
     data, names = arguments_of(data), [model] if model else []
     if sequences.is_asked_for(names, data, options | {"attacks": attacks}):

@@ -28,6 +28,9 @@ class TrainingData(_Section):
     attack_rows: int
 
 
+_Count = Annotated[int, Field(ge=0, lt=2**32)]
+
+
 class Sequencing(_Section):
     """How a model of sequences cuts its data, and the events that it knows, numbered from 1."""
 
@@ -35,7 +38,7 @@ class Sequencing(_Section):
     key: str | None
     window: str | None
     events: list[str]  # templates, or the words of traces
-    ranges: list[tuple[Annotated[int, Field(ge=0, lt=2**32)], str, int, float, float]] = []
+    ranges: list[tuple[_Count, str, _Count, float, float]] = []
     harmless: int = 0  # how many sequences were marked so after training
 
 

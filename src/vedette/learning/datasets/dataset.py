@@ -145,7 +145,10 @@ def with_labels(found: Found, wanted: Wanted) -> Found:
         if file.layout.name == traffic.FLOWS.name and not wanted.label:
             return "it has no labels; give it as --clean if it is all normal"
         names = listing([*file.left_out, *file.features.columns][::-1], 6)
-        return f"it has no column called {wanted.label or 'label'}; give --label one of {names}"
+        hint = "" if wanted.label else "; for a log or traces, give --model event-counts"
+        return (
+            f"it has no column called {wanted.label or 'label'}; give --label one of {names}{hint}"
+        )
 
     return found.without([why_unlabelled(file) for _, file in found.files])
 

@@ -14,7 +14,7 @@ from vedette.learning.parts.sequences import SequenceJudge
 from vedette.learning.parts.traces import EDGE, Traces
 from vedette.learning.sequences.corpus import Corpus
 from vedette.phrases import count
-from vedette.templates import values
+from vedette.templates import values, wording
 from vedette.templates.masking import in_words
 from vedette.templates.matching import matched
 
@@ -77,11 +77,22 @@ class Judged:
         except Exception as error:  # a file may hold any graph, and arrays of any shape
             reason = str(error).partition("\n")[0]
             raise ModelError(f"not a usable model: {reason}") from error
+        if corpus.lines is not None and self._judge.MEASURES[0] == "new_events":
+            # One such event is too many, however much novelty is ordinary in this log.
+            owners = np.repeat(np.arange(len(self._traces)), self._traces.lengths)
+            has_grave = np.isin(corpus.trace_numbers, owners[self._is_grave[self._traces.events]])
+            measures[has_grave, 0] = measures[has_grave, 0].clip(2 * self._judge.limits[0])
         excess = np.zeros(len(corpus))
         for row, outlier in self._outliers.items():
             excess[row] = outlier["excess"]
         self.matrix = np.column_stack([measures, excess])
         self.verdicts = model.verdicts(self.matrix)
+
+    @cached_property
+    def _is_grave(self) -> Array:
+        """For each event's number, whether it is new and tells of a crash or damage."""
+        new = wording.is_grave(pl.Series(self._events[self._known :], dtype=pl.String))
+        return np.concatenate([np.zeros(1 + self._known, bool), new.to_numpy()])
 
     @cached_property
     def _outliers(self) -> dict[int, dict[str, Any]]:
@@ -111,6 +122,8 @@ class Judged:
         if times is not None and usual is not None:
             wanted = f"{self._name(expected[0])} {count(usual, 'time')}"
             return Reason(measure, step, wanted, f"it {count(times, 'time')}")
+        if measure == "new_events" and (is_grave := self._is_grave[trace.events]).any():
+            step, expected = int(is_grave.argmax()), expected if is_grave[step] else []
         event = int(trace.events[step]) if step < len(trace.events) else EDGE
         is_new = event > self._known or measure == "new_events"
         came = f"{'the new event ' * is_new}{self._name(event)}"

@@ -75,7 +75,10 @@ class EventCounts(SequenceMethod):
     """New events, counts of events unlike any normal sequence's, and unseen n-grams."""
 
     name = "event-counts"
-    weaknesses = "It knows only what training showed: any new event counts, harmless or not."
+    weaknesses = (
+        "It knows only what training showed: new events count, harmless or not, and an attack among"
+        " the training sequences blunts it."
+    )
 
     gram: int = setting(3, 2, 20)
     most_kinds: int = setting(5000, 2, 20_000)
