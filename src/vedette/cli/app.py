@@ -38,7 +38,7 @@ Evidence = Annotated[
     list[str],
     typer.Argument(
         metavar="PATH",
-        help="Captures, NetFlow or IPFIX, and network, host or cloud logs: files,"
+        help="Captures, NetFlow or IPFIX, and network, host, cloud or web logs: files,"
         " folders, zip or tar files, or - for standard input.",
         show_default=False,
     ),
