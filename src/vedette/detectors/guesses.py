@@ -3,9 +3,9 @@
 import polars as pl
 
 from vedette.detectors.account_words import linking_names, service_name
-from vedette.detectors.detector import Detector
+from vedette.detectors.detector import Context, Detector
 from vedette.detectors.episodes import Episode, commonest
-from vedette.events.logins import IS_LOGGED
+from vedette.events.logins import IS_LOGGED, LEFT
 from vedette.events.store import Events
 from vedette.events.tables import Table
 from vedette.phrases import count, listing
@@ -15,6 +15,14 @@ DOMAIN_SERVICES, _SMB_PORTS = ("kerberos", "ntlm"), (139, 445)
 IN_DOMAIN = pl.col("service").is_in(DOMAIN_SERVICES)
 # Keys that are refused on the way to a success are no guesses.
 REFUSED = pl.when("success").then(0).otherwise("failures").cast(pl.Int64)
+IS_KEY = pl.col("method").eq_missing("publickey")
+
+
+def first_moment(times: pl.Expr) -> pl.Expr:
+    """An aggregate, for `entered_at`."""
+    return times.min().dt.strftime("%Y-%m-%dT%H:%M:%S%.6fZ")
+
+
 # Of logins that followed guesses, whose `failures` are those guesses.
 ENTRY = {
     "service": pl.first("service"),
@@ -22,8 +30,21 @@ ENTRY = {
     "logins": pl.len(),
     "entered": commonest(pl.col("dst")),
     "entered_as": commonest(pl.col("user")),
-    "entered_at": pl.min("time").dt.strftime("%Y-%m-%dT%H:%M:%S%.6fZ"),
+    "entered_at": first_moment(pl.col("time")),
+    "clients": commonest(pl.col("client"), 3),
 }
+
+
+def guesser(episode: Episode) -> str:
+    """On the host itself, su and sudo know the user who tried."""
+    names = episode["clients"] if episode["service"] == "privilege" else []
+    return listing(names) or episode.who
+
+
+def without_monitors(rows: pl.DataFrame, context: Context) -> pl.DataFrame:
+    """A machine of the site that leaves without a name or a word is checking that SSH is up."""
+    has_left = rows["error"].eq_missing(LEFT)
+    return rows.remove(has_left & context.is_home(rows["src"])) if has_left.any() else rows
 
 
 def compromise(detector: Detector, episode: Episode) -> Finding:
@@ -36,7 +57,7 @@ def compromise(detector: Detector, episode: Episode) -> Finding:
         episode.measures["entered"] = []  # a ticket is no way into the server that issues it
     return detector.finding(
         episode,
-        f"{episode.who} got {prize}{f' as {listing(users)}' if users else ''} after guessing",
+        f"{guesser(episode)} got {prize}{f' as {listing(users)}' if users else ''} after guessing",
         f"After {count(episode['failures'], 'failure')}, it logged in over {service_name(service)}"
         f" {'once' if episode['logins'] == 1 else count(episode['logins'], 'time')}.",
         Severity.HIGH,

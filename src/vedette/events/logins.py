@@ -14,6 +14,7 @@ from vedette.events.tables import Table, end_time
 
 # Methods of second-hand reports: a domain controller's check of a password, and RDP's own logs.
 VALIDATION, LISTENER = "validation", "listener"
+LEFT = "left"  # the `error` of a client that gave neither a name nor a reason for leaving
 NO_HOST = "localhost"  # small systems do not write their name
 IS_LOGGED = pl.col("host").is_not_null()
 IS_ON_WIRE = ~IS_LOGGED | pl.col("dst_port").is_not_null()

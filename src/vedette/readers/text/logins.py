@@ -8,6 +8,7 @@ from datetime import timedelta
 
 import polars as pl
 
+from vedette.events.logins import LEFT
 from vedette.events.store import Sink
 from vedette.events.tables import Table, conform
 from vedette.readers import values
@@ -15,6 +16,7 @@ from vedette.readers.text.sayings import Saying, heard
 
 # How much a line tells. A connection's failures are counted from its most telling kind alone.
 _ENDED, _NAMED, _PROMPTED, _REFUSED, _ACCEPTED = range(5)
+_OVERRULED = -1  # no login itself: one PAM module lets in whom another has just failed
 _FROM = r"(?<src>[^ ]+) port (?<port>[0-9]+)"
 _WHO = r"(?<unknown>(?:invalid|illegal) user )?(?<user>.*)"
 
@@ -60,7 +62,7 @@ _SSHD = (
     # Received disconnect from 192.0.2.1: 11: Bye Bye [preauth], which is all that an old key-only
     # server says. Monitors close without a word, or as "disconnected by user".
     _line("Received disconnect", r"(?:error: )?Received disconnect from (?<src>[^ ]+?)"
-         r"(?: port (?<port>[0-9]+):|: ) ?(?:3|11|14): (?:[^d].*)?\[preauth\]$", _ENDED),
+         r"(?: port (?<port>[0-9]+):|: ) ?(?:3|11|14): (?:(?<bare> *)|[^d].*)\[preauth\]$", _ENDED),
 )
 _DROPBEAR = (
     # Password auth succeeded for 'root' from 192.0.2.1:50022
@@ -71,7 +73,25 @@ _DROPBEAR = (
     _line("nonexistent", r"Login attempt for (?<unknown>nonexistent) user from (?<src>[^ ]+):"
          r"(?<port>[0-9]+)$", _REFUSED),
 )
-_RHOST = r"; logname=.* rhost=(?<src>[^ ]*)(?: +user=(?<user>[^ ]+))? *$"
+_PID = r"(?:\[pid [0-9]+\] )?"
+_VSFTPD = (
+    # [ada] OK LOGIN: Client "::ffff:192.0.2.1"
+    _line("OK LOGIN", rf'{_PID}\[(?<user>[^ \]]+)\] OK LOGIN: Client "(?<src>[^ "]+)"$',
+         _ACCEPTED, method="password"),
+    _line("FAIL LOGIN", rf'{_PID}\[(?<user>.*)\] FAIL LOGIN: Client "(?<src>[^ "]+)"$',
+         _REFUSED, method="password"),
+)
+_RIP = r"user=<(?<user>.*)>, (?:method=[^ ,]+, )?rip=(?<src>[^ ,]+)"
+_DOVECOT = (
+    # imap-login: Login: user=<ada>, method=PLAIN, rip=192.0.2.1, lip=192.0.2.2
+    _line("-login: Log", rf"[a-z0-9]+-login: (?:Login|Logged in): {_RIP}", _ACCEPTED,
+         method="password"),
+    # imap-login: Disconnected (auth failed, 3 attempts in 9 secs): user=<ada>, method=PLAIN, rip=…
+    _line("(auth failed, ", r"[a-z0-9]+-login: [^<]*\(auth failed, (?<more>[0-9]{1,4}) attempts"
+         rf"[^<]*: {_RIP}", _REFUSED, method="password"),
+)
+_RHOST = (r"; logname=.*?(?: ruser=(?<client>[^ ]+)?)? +rhost=(?<src>[^ ]*)"
+          r"(?: +user=(?<user>[^ ]+))? *$")
 _PAM = (
     # pam_unix(sshd:auth): authentication failure; logname= uid=0 … rhost=192.0.2.1  user=root
     _line("authentication failure;", rf"(?:pam_unix\([^ ]+\): )?authentication failure{_RHOST}",
@@ -80,8 +100,11 @@ _PAM = (
     _line(" more authentication", r"(?:PAM )?(?<more>[0-9]{1,4}) more authentication failures?"
          + _RHOST, _REFUSED, method="password"),
     # pam_unix(login:session): session opened for user ada(uid=1000) by LOGIN(uid=0)
-    _line("session opened", r"(?:pam_unix\([^ ]+\): )?session opened for user (?<user>[^ (]+)",
-         _ACCEPTED),
+    _line("session opened", r"(?:pam_unix\([^ ]+\): )?session opened for user (?<user>[^ (]+)"
+         r"(?:[^ ]* by (?<client>[^ (]+))?", _ACCEPTED),
+    # pam_sss(sudo:auth): authentication success; logname=ada uid=1000 … rhost= user=ada
+    _line("authentication success;", rf"pam_[a-z0-9]+\([^ ]+\): authentication success{_RHOST}",
+         _OVERRULED),
 )
 # fmt: on
 _SERVICES = {
@@ -92,7 +115,13 @@ _SERVICES = {
     **dict.fromkeys(("su", "sudo"), "privilege"),
     "xrdp-sesman": "rdp",
 }
-_COLUMNS = pl.Schema(dict.fromkeys(("src", "port", "user", "unknown", "method", "more"), pl.String))
+_SERVERS = {"sshd": _SSHD, "dropbear": _DROPBEAR, "vsftpd": _VSFTPD, "dovecot": _DOVECOT}
+# The names under which PAM repeats what a server says.
+_ECHOES = {"sshd": ["sshd"], "vsftpd": ["vsftpd"], "dovecot": ["auth", "dovecot", "dovecot-auth"]}
+_GROUPS = ("src", "port", "user", "unknown", "method", "more", "client", "bare")
+_COLUMNS = pl.Schema(dict.fromkeys(_GROUPS, pl.String))
+_IS_SWITCH = pl.col("speaker").is_in(["su", "sudo"])
+_NEXT_MODULE, _AFTER_GUESSES = timedelta(seconds=5), timedelta(hours=1)
 _LONGEST = timedelta(minutes=10)  # between lines of one login; a later one has its process id anew
 _BATCH, _UNFINISHED = 400_000, 10_000  # lines
 
@@ -103,15 +132,17 @@ class Logins:
     def __init__(self, sink: Sink) -> None:
         self._sink = sink
         self._held: list[pl.DataFrame] = []
-        self._outspoken: set[str] = set()  # hosts whose SSH server logs outcomes itself
+        # For each server, the hosts on which it logs outcomes itself.
+        self._outspoken: dict[str, set[str]] = {name: set() for name in _SERVERS}
 
     def add(self, said: pl.DataFrame) -> None:
         speaker = pl.col("speaker")
         said = said.filter(speaker.is_in(list(_SERVICES)))
-        for name, sayings in (("sshd", _SSHD), ("dropbear", _DROPBEAR)):
+        for name, sayings in _SERVERS.items():
+            tells = pl.col("rank") >= _PROMPTED if name == "sshd" else pl.col("rank") == _REFUSED
             for found in heard(said.filter(speaker == name).with_columns(is_pam=False), sayings):
                 self._held.append(found)
-                self._outspoken.update(found.filter(pl.col("rank") >= _PROMPTED)["host"].unique())
+                self._outspoken[name].update(found.filter(tells)["host"].unique())
         self._held += heard(said.remove(self._is_echo()).with_columns(is_pam=True), _PAM)
         if sum(map(len, self._held)) >= _BATCH:
             self._settle(_UNFINISHED)
@@ -121,23 +152,51 @@ class Logins:
             self._settle(0)
 
     def _is_echo(self) -> pl.Expr:
-        """PAM repeats what sshd says, and fails users whom another module then lets in."""
-        return (pl.col("speaker") == "sshd") & pl.col("host").is_in(sorted(self._outspoken))
+        """PAM repeats what a server says, and fails users whom another module then lets in."""
+        echoes = [
+            pl.col("speaker").is_in(speakers) & pl.col("host").is_in(sorted(self._outspoken[name]))
+            for name, speakers in _ECHOES.items()
+            if self._outspoken[name]
+        ]
+        return pl.any_horizontal(False, *echoes)
 
     def _settle(self, unfinished: int) -> None:
         lines = pl.concat([pl.DataFrame(schema=_COLUMNS), *self._held], how="diagonal_relaxed")
-        is_switch = pl.col("speaker").is_in(["su", "sudo"]) & (pl.col("rank") == _ACCEPTED)
         # PAM writes the client's name where sshd writes its address, so only the process is sure.
         process = pl.coalesce(pl.col("process").cast(pl.String), "src", pl.lit(""))
         lines = (
-            lines.remove(pl.col("is_pam") & (self._is_echo() | is_switch))
+            lines.remove(pl.col("is_pam") & self._is_echo())
             .with_columns(key=pl.struct("host", "speaker", process).hash())
             .sort("offset")
         )
         is_open = pl.col("key").is_in(lines["key"].tail(unfinished).implode())
         is_open &= pl.int_range(pl.len()) >= len(lines) - 10 * unfinished  # a daemon never ends
         self._held = [lines.filter(is_open).drop("key")] if unfinished else []
-        self._sink(Table.AUTH, conform(Table.AUTH, _connections(lines.remove(is_open))))
+        over = _telling(lines.remove(is_open))
+        self._sink(Table.AUTH, conform(Table.AUTH, _connections(over)))
+
+
+def _telling(lines: pl.DataFrame) -> pl.DataFrame:
+    """Less PAM's failures that were overruled, and the uses of su and sudo that follow none."""
+    rank, time, client = pl.col("rank"), pl.col("time"), pl.col("client")
+    # sudo asks for the password of the user who runs it.
+    is_sudo = (pl.col("speaker") == "sudo") & (rank == _ACCEPTED)
+    pam = lines.filter("is_pam").with_columns(
+        user=pl.when(is_sudo).then(client).otherwise("user"),
+        client=pl.when(_IS_SWITCH).then(client),
+    )
+    pam = pam.with_columns(
+        who=pl.struct("host", "speaker", "user", "client", pl.col("src").fill_null("")).hash()
+    )
+    if (pam["rank"] == _OVERRULED).any():
+        overruled = pl.when(rank == _OVERRULED).then(time).shift(-1).over("who")
+        pam = pam.remove(
+            (rank == _OVERRULED) | ((rank == _REFUSED) & (overruled - time <= _NEXT_MODULE))
+        )
+    failed = pl.when(rank == _REFUSED).then(time).shift().over("who")
+    follows = (time - failed <= _AFTER_GUESSES).fill_null(False)
+    pam = pam.remove(_IS_SWITCH & (rank == _ACCEPTED) & ~follows).drop("who")
+    return pl.concat([lines.remove("is_pam"), pam])
 
 
 def _connections(lines: pl.DataFrame) -> pl.DataFrame:
@@ -153,6 +212,8 @@ def _connections(lines: pl.DataFrame) -> pl.DataFrame:
         | changes(src)
         | (pl.col("time").diff().abs() > _LONGEST)
         | is_accepted.shift()
+        | (~pl.col("is_pam") & pl.col("speaker").is_in(["vsftpd", "dovecot"]))
+        | (_IS_SWITCH & is_accepted)
         # With no process id, or one that serves all clients, each PAM failure is its own login.
         | (pl.col("is_pam") & pl.col("more").is_null() & ~is_accepted)
     )
@@ -160,7 +221,7 @@ def _connections(lines: pl.DataFrame) -> pl.DataFrame:
     refused, prompted = pl.col("refused"), pl.col("prompted")
     rows = (
         lines.lazy()
-        .sort("key", maintain_order=True)
+        .sort("key", "offset")
         .with_columns(
             connection=is_new.fill_null(True).cum_sum(),
             refused=tries * (rank == _REFUSED),
@@ -170,7 +231,7 @@ def _connections(lines: pl.DataFrame) -> pl.DataFrame:
         .group_by("connection", maintain_order=True)
         .agg(
             pl.col("time", "host", "speaker", "key", "rank", "file", "offset", "user").first(),
-            pl.col("src", "port", "method", "unknown").first(ignore_nulls=True),
+            pl.col("src", "port", "method", "unknown", "client", "bare").first(ignore_nulls=True),
             pl.sum("refused", "prompted"),
         )
         .collect()
@@ -190,6 +251,8 @@ def _connections(lines: pl.DataFrame) -> pl.DataFrame:
         .then(None)
         .when(pl.col("unknown").is_not_null())
         .then(pl.lit("unknown-user"))
+        .when((rank == _ENDED) & pl.col("bare").is_not_null())
+        .then(pl.lit(LEFT))
         .when(is_password & pl.col("user").is_not_null())
         .then(pl.lit("wrong-password"))
         .otherwise(pl.lit("refused")),
