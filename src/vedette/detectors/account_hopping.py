@@ -64,11 +64,14 @@ class AccountHopping(Detector):
             episode.measures.update(
                 accounts=linking_names([user], episode["services"][0], hosts), reached=hosts
             )
+            past = "No earlier day of its logins is known."
+            if days:
+                usual = count(episode["usual_hosts"], "host")
+                past = f"It had used {usual} on {count(days, 'earlier day')}."
             yield self.finding(
                 episode,
                 f"{user} logged in to {episode.whom} that it had not used",
                 f"Entered {listing(episode['path'], 4, episode.target_count)} in {episode.length}"
-                f"{', going on from one to the next' if is_chain else ''}. It had used"
-                f" {count(episode['usual_hosts'], 'host')} on {count(days, 'earlier day')}.",
+                f"{', going on from one to the next' if is_chain else ''}. {past}",
                 Severity.MEDIUM if is_chain or is_unlike else Severity.LOW,
             )

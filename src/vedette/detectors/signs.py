@@ -113,13 +113,12 @@ class SignDetector(Detector):
 
     def account_of(self, episode: Episode) -> str:
         """The particulars, as the log has them."""
-        parts = {
-            "program": listing(episode["programs"], 2),
-            "target": listing(episode["subjects"], 2, episode["subject_count"]),
-            "detail": listing(episode["details"], 1),
-        }
-        told = "; ".join(f"{label} {text}" for label, text in parts.items() if text)
-        return f"The log gives {told}" if told else "The log gives no particulars"
+        program, detail = listing(episode["programs"], 2), listing(episode["details"], 1)
+        target = listing(episode["subjects"], 2, episode["subject_count"])
+        told = f"{f' with {program}' if program else ''}{f' to {target}' if target else ''}"
+        if told:
+            return f"It was done{told}{f', and the log records: {detail}' if detail else ''}"
+        return f"The log records: {detail}" if detail else "The log gives no particulars"
 
 
 def _is_personal() -> pl.Expr:
