@@ -1,6 +1,7 @@
 """Tells evidence formats by their first bytes."""
 
 import codecs
+import csv
 import re
 from itertools import islice
 
@@ -41,6 +42,7 @@ _EVE_OBJECT = re.compile(
 _BYTES_A_ZERO = 4096  # random bytes have one in 256
 _COLUMN = re.compile(rb"orig_h|(?i:srcaddr)|event_type|cs-uri|HTTP/[12]|remote_addr")
 _TITLE_LINES = 20
+_COLUMN_NAME = re.compile(r"(?:(?!.*[0-9]:[0-9])[ #@_]*[^\W\d][\w .:/()%-]{0,60})?")
 _UNKNOWN = "not a capture or a log of a known format"
 
 
@@ -114,6 +116,18 @@ def _is_other_json(head: bytes) -> bool:
     return re.search(rb'"id[._]orig_h"\s*:', head) is not None
 
 
+def _is_table(head: bytes) -> bool:
+    lines = [line.strip("\r") for line in first_lines(head) if line.strip()]
+    for separator in ",\t;|":
+        try:
+            names, *rows = [*csv.reader(lines, delimiter=separator)] or [[]]
+        except csv.Error:
+            continue
+        if len([name for name in names if name]) >= 3 and all(map(_COLUMN_NAME.fullmatch, names)):
+            return sum(len(row) == len(names) for row in rows) > len(rows) / 2
+    return False
+
+
 def why_unknown(head: bytes) -> str:
     if not head:
         return "it is empty"
@@ -129,4 +143,6 @@ def why_unknown(head: bytes) -> str:
         return "EVE must have one object a line; `jq -c` rewrites it so"
     if b"SrcAddr" in head:
         return "Argus's output needs StartTime and a separator, which `ra -c ,` gives it"
+    if _is_table(head):
+        return "a table under a header line is no log of messages, and its columns are not known"
     return _UNKNOWN

@@ -7,9 +7,16 @@ import polars as pl
 
 from vedette.readers.text.stamps import CLASSIC, ISO
 
+_PRIORITY = (  # auth.info, as BusyBox, OpenWrt and Solaris write it
+    r"(?:auth|authpriv|cron|daemon|ftp|kern|local[0-7]|lpr|mail|news|syslog|user|uucp)"
+    r"\.(?:emerg|alert|crit|err|error|warn|warning|notice|info|debug)"
+)
+_ZONE_NAME = r"(?:[A-Z]{2,4}T|MSK|[+-][0-9]{2})"  # from journalctl -o short-full
+# mac-01 Google Chrome Helper[4711]: …
+_SPACED = r"^(?<host>[^\s:\[]+) +(?<program>[^:\[]{1,60})\[(?<process>[0-9]+)\]: ?(?<message>.*)"
 # web-01 sshd[4711]: Accepted …; small systems leave the host out
 _CLASSIC = (
-    r"^(?:(?<host>[^\s:\[]+|[0-9a-f:]+[0-9a-f]) +)?"
+    rf"^(?:{_ZONE_NAME} )??(?:(?<host>[^\s:\[]+|[0-9a-f:]+[0-9a-f]) +)?(?:{_PRIORITY} +)?"
     r"(?<program>[^\s:\[]+)(?:\[(?<process>[0-9]+)\])?: ?(?<message>.*)"
 )
 # web-01 sshd 4711 - [origin ip="192.0.2.1"] Accepted …, as RFC 5424 has it
@@ -21,8 +28,11 @@ _STRUCTURED = (
 _USUAL = r"^[^\s:\[]+ [^\s:\[]+(?:\[[0-9]+\])?: "
 _STRUCTURED_START = r"^(?:[0-9]+ )?<[0-9]{1,3}>1 "
 _TAGGED = re.compile(
-    rf'^(?:[0-9]+ )?"?(?:<[0-9]+>)?(?:{CLASSIC.pattern}|{ISO.pattern}) +'
-    rf"(?:\S+ +[^\s:\[]+(?:\[[0-9]+\])?|[^\s:\[]+\[[0-9]+\]): |{_STRUCTURED_START}"
+    r"^(?:[^\s:]+:(?:[0-9]+:)?)??"  # grep's file name and line number
+    r'(?:[0-9]+ )?"?(?:<[0-9]+>)?(?:(?:Mon|Tue|Wed|Thu|Fri|Sat|Sun) )?'
+    rf"(?:{CLASSIC.pattern}(?: [0-9]{{4}})?|{ISO.pattern}(?: {_ZONE_NAME})?) +"
+    rf"(?:\S+ +(?:{_PRIORITY} +)?[^\s:\[]+(?:\[[0-9]+\])?|[^:\[]{{1,120}}\[[0-9]+\]): "
+    rf"|{_STRUCTURED_START}"
 )
 _LEVELS = ("DEBUG", "INFO", "WARN", "WARNING", "ERROR")
 
@@ -47,12 +57,19 @@ def with_tags(rows: pl.DataFrame) -> pl.DataFrame:
     if rows.select(is_structured.any()).item():
         tags = pl.when(is_structured).then(rest.str.extract_groups(_STRUCTURED)).otherwise(tags)
     program = pl.col("program")
-    return (
+    rows = (
         rows.lazy()
         .with_columns(is_usual=rest.str.contains(_USUAL), words=rest.str.splitn(" ", 3))
         .with_columns(tags=tags)
-        .unnest("tags")
         .drop("is_usual", "words")
+        .collect()
+    )
+    if (is_untagged := rows["tags"].struct["program"].is_null()).any():
+        spaced = pl.when(is_untagged).then(rest).str.extract_groups(_SPACED)
+        rows = rows.with_columns(tags=pl.when(is_untagged).then(spaced).otherwise("tags"))
+    return _without_priorities(
+        rows.lazy()
+        .unnest("tags")
         .with_columns(
             pl.col("host", "program").replace("-", None),
             process=pl.col("process").cast(pl.UInt32, strict=False),
@@ -62,6 +79,16 @@ def with_tags(rows: pl.DataFrame) -> pl.DataFrame:
         )
         .collect()
     )
+
+
+def _without_priorities(rows: pl.DataFrame) -> pl.DataFrame:
+    """OpenWrt has one in the host's place, and Solaris before the message."""
+    hosts = rows["host"].unique()
+    if len(false := hosts.filter(hosts.str.contains(f"^{_PRIORITY}$"))):
+        rows = rows.with_columns(pl.col("host").replace(false.to_list(), None))
+    if rows["message"].str.starts_with("[ID ").any():
+        rows = rows.with_columns(pl.col("message").str.replace(rf"^\[ID [0-9]+ {_PRIORITY}\] ", ""))
+    return rows
 
 
 def with_repeats(rows: pl.DataFrame) -> pl.DataFrame:
