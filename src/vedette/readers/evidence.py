@@ -30,7 +30,7 @@ from vedette.readers.summaries.argus import read_argus
 from vedette.readers.summaries.aws_vpc import read_aws_vpc
 from vedette.readers.summaries.stitching import Stitcher
 from vedette.readers.text.clock import Clock
-from vedette.readers.text.reader import lacks_year, read_messages
+from vedette.readers.text.reader import lacks_year, read_messages, yearless_start
 from vedette.readers.withholding import without_secrets
 from vedette.readers.zeek.reader import read_zeek
 from vedette.results import Input, PassedOver
@@ -191,7 +191,9 @@ class EvidenceReader:
             elif self._features == FeatureSet.CIC:
                 self._pass_over(source.name, "a log lacks the packets that CIC's features need")
             else:
-                yield _Planned(source, format, 0, head[:_OPENING_BYTES], lacks_year(format, head))
+                if is_yearless := lacks_year(format, head):
+                    self._clock.expect(yearless_start(head))
+                yield _Planned(source, format, 0, head[:_OPENING_BYTES], is_yearless)
 
     def _without_copies(self, plan: list[_Planned]) -> list[_Planned]:
         """A file often lies beside its own archive. Only those that open alike are compared."""

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from datetime import UTC, datetime, timedelta
+from itertools import pairwise
 
 import polars as pl
 
@@ -11,6 +12,8 @@ from vedette.settings import Settings
 
 _NEW_YEAR, _LATE_LINE = -4, 11  # steps from one line's month to the next's
 _AFTER_OTHERS, _AFTER_NOW = timedelta(days=30), timedelta(days=1)
+_NEAR, _YEAR = timedelta(days=31), timedelta(days=366)
+_ROTATION = timedelta(days=93)  # the most between the starts of a log's files
 
 
 class Clock:
@@ -19,6 +22,9 @@ class Clock:
     def __init__(self, settings: Settings) -> None:
         self._year, self._zone = settings.log_year, settings.log_zone
         self._latest: datetime | None = None
+        self._earliest: datetime | None = None
+        self._starts: list[datetime] = []  # of the files with no year
+        self._limit: datetime | None = None  # none of those begins later
         self._years: dict[str, tuple[int, int]] = {}  # each file's current year and month
         self._first_years: dict[str, int] = {}
         self._zoneless: dict[str, None] = {}
@@ -26,6 +32,13 @@ class Clock:
     def saw(self, times: pl.Series) -> None:
         if isinstance(latest := times.max(), datetime):
             self._latest = max(self._latest or latest, latest)
+        if isinstance(earliest := times.min(), datetime):
+            self._earliest = min(self._earliest or earliest, earliest)
+
+    def expect(self, start: datetime | None) -> None:
+        """Tell it where each file with no year begins before any is read, so that they agree."""
+        if start:
+            self._starts.append(start)
 
     def with_years(self, times: pl.Series, file: str) -> pl.Series:
         """Times of a file, in its order, that were parsed with a stand-in for the year."""
@@ -34,7 +47,11 @@ class Clock:
         if not isinstance(first, datetime):
             return times
         if file not in self._years:
-            self._first_years[file] = self._year or self._likely_year(first)
+            if self._year:
+                self._first_years[file] = self._year + self._is_after_new_year(first)
+            else:
+                self._limit = self._limit or self._likely_limit(first, times.drop_nulls()[-1])
+                self._first_years[file] = _last_before(first, self._limit).year
             self._years[file] = self._first_years[file], first.month
         year, last_month = self._years[file]
         month = month.forward_fill().fill_null(last_month)
@@ -46,10 +63,22 @@ class Clock:
         )
         return pl.select(start + (times - times.dt.truncate("1mo"))).to_series()
 
-    def _likely_year(self, first: datetime) -> int:
-        """The last in which the log can have begun, by the other evidence or else by today."""
-        limit = self._latest + _AFTER_OTHERS if self._latest else datetime.now(UTC) + _AFTER_NOW
-        return limit.year - ((first.month, first.day) > (limit.month, limit.day))
+    def _is_after_new_year(self, first: datetime) -> bool:
+        """Files run over New Year if they begin close to it on both sides, and not all year."""
+        if len(starts := sorted(self._starts)) < 2:
+            return False
+        gap, resumes = max((later - earlier, later) for earlier, later in pairwise(starts))
+        return starts[0] + _YEAR - starts[-1] <= _ROTATION < gap and first < resumes
+
+    def _likely_limit(self, first: datetime, last: datetime) -> datetime:
+        """By the other evidence if that puts a log near it, or else by today."""
+        if self._earliest and self._latest:
+            limit = self._latest + _AFTER_OTHERS
+            ends = [_last_before(start, limit) for start in self._starts]
+            ends.append(_last_before(first, limit) + (last - first) % _YEAR)
+            if max(ends) >= self._earliest - _NEAR:
+                return limit
+        return datetime.now(UTC) + _AFTER_NOW
 
     def in_utc(self, times: pl.Series, has_zone: pl.Series, file: str) -> pl.Series:
         """Of an hour that comes twice the first is taken; one that is skipped moves on an hour."""
@@ -76,3 +105,9 @@ class Clock:
         if self._zoneless:
             files = one_or_count(list(self._zoneless), "log")
             yield f"No time zone is written in {files}: taken as UTC. --zone sets it."
+
+
+def _last_before(time: datetime, limit: datetime) -> datetime:
+    """The last such day of the year that is not after the limit."""
+    year = limit.year - ((time.month, time.day) > (limit.month, limit.day))
+    return datetime(year, time.month, 1, tzinfo=UTC) + timedelta(days=time.day - 1)

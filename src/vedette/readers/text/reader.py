@@ -15,12 +15,21 @@ from vedette.readers.text.actions import actions_in
 from vedette.readers.text.clock import Clock
 from vedette.readers.text.logins import Logins
 from vedette.readers.text.sayings import by_program
+from vedette.readers.text.secrets import masked
 from vedette.readers.text.stamps import CLASSIC, ISO, Stamp, stamp_of
 
 
 def lacks_year(format: str, head: bytes) -> bool:
     stamp = stamp_of(first_lines(head)) if format in (formats.SYSLOG, formats.TEXT) else None
     return stamp is not None and not stamp.has_year
+
+
+def yearless_start(head: bytes) -> datetime | None:
+    """The first time of a log that `lacks_year`."""
+    if not (stamp := stamp_of(lines := first_lines(head))):
+        return None
+    first = stamp.split(pl.Series(lines))["time"].drop_nulls().first()
+    return first if isinstance(first, datetime) else None
 
 
 def read_messages(
@@ -30,11 +39,13 @@ def read_messages(
     try:
         for rows in _blocks(opened, clock, chunk_bytes):
             opened.tally.records += len(rows)
-            sink(Table.LOG, rows := conform(Table.LOG, rows))
+            rows = conform(Table.LOG, rows)
+            safe = masked(rows["message"])
+            sink(Table.LOG, rows.with_columns(message=safe))
             if opened.format != formats.TEXT and not messages_only:
                 said = by_program(rows)
-                logins.add(said)
-                sink(Table.ACTION, actions_in(said))
+                logins.add(said)  # unmasked, or a user name could hide the rest of its line
+                sink(Table.ACTION, actions_in(said.with_columns(message=safe)))
     finally:
         logins.close()
 
