@@ -54,6 +54,10 @@ class Clock:
                 self._first_years[file] = _last_before(first, self._limit).year
             self._years[file] = self._first_years[file], first.month
         year, last_month = self._years[file]
+        if month.min() == month.max() == last_month:  # as in most blocks
+            written = datetime(first.year, last_month, 1, tzinfo=UTC)
+            shift = written.replace(year=min(max(year, 1970), 2190)) - written
+            return pl.select(pl.lit(times) + pl.lit(shift, pl.Duration("ns"))).to_series()
         month = month.forward_fill().fill_null(last_month)
         step = month - month.shift(fill_value=last_month)
         years = year + ((step <= _NEW_YEAR).cast(pl.Int32) - (step >= _LATE_LINE)).cum_sum()

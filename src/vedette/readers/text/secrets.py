@@ -3,7 +3,7 @@
 import polars as pl
 
 # Few messages hold one of these, and looking for them is far quicker than the patterns.
-_MARKS = r"(?:ord|ORD|wd|WD|ass|ASS|ret|RET|ken|KEN|ey|EY)[=\"]| -[-pPua]|://|Bearer |Basic "
+_MARKS = r"(?:ord|ORD|wd|SWD|_PWD|ass|ASS|ret|RET|ken|KEN|ey|EY)[=\"]| -[-pua]|://|Bearer |Basic "
 _VALUE = r"""(?:"[^"]*"|'[^']*'|[^\s"']+)"""
 _NAME = (
     r"(?:(?i:password|passwd|secret|token|(?:api|access|secret)[_-]?key|"

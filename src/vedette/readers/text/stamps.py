@@ -36,7 +36,9 @@ class Stamp:
         )
         if not self.formats:
             return rows.select(time=_epoch(written), has_zone=True, rest="rest").collect()
-        written = written.str.replace(",", ".", literal=True).str.replace(" (?:UTC|GMT)$", "Z")
+        written = written.str.replace(",", ".", literal=True)
+        if _ZONE in self.pattern:
+            written = written.str.replace(" (?:UTC|GMT)$", "Z")
         written = written if self.has_year else f"{NO_YEAR} " + written
         found = rows.with_columns(written=written).collect()
         time, has_zone = pl.repeat(None, len(found), dtype=TIME, eager=True), pl.lit(False)

@@ -93,17 +93,22 @@ def _without_priorities(rows: pl.DataFrame) -> pl.DataFrame:
 
 def with_repeats(rows: pl.DataFrame) -> pl.DataFrame:
     """A daemon writes a run of like messages as one line, which stands for all of them."""
-    message = pl.col("message")
-    if not rows["message"].str.contains("message repeated ", literal=True).any():
+    places = rows["message"].str.contains("message repeated ", literal=True).arg_true()
+    if places.is_empty():
         return rows.with_columns(repeats=1)
-    quoted = message.str.extract_groups(
-        r"^message repeated ([0-9]{1,9}) times: \[ ?(.*?) ?\]$"
-    ).struct
-    again = message.str.extract(r"^(?:\S+ )?(?:-+ )?last message repeated ([0-9]{1,9}) time")
-    rows = rows.with_columns(message=pl.coalesce(quoted[1], message), times=quoted[0], again=again)
-    said = pl.struct("host", "program", "process", "message")
-    before = pl.when(pl.col("again").is_null()).then(said).forward_fill()
-    return rows.with_columns(
-        pl.coalesce(before, said).struct.unnest(),
-        repeats=pl.coalesce("times", "again").cast(pl.UInt32).fill_null(1),
+    marked = rows["message"].gather(places)
+    quoted = marked.str.extract_groups(r"^message repeated ([0-9]{1,9}) times: \[ ?(.*?) ?\]$")
+    again = marked.str.extract(r"^(?:\S+ )?(?:-+ )?last message repeated ([0-9]{1,9}) time")
+    times = quoted.struct[0].fill_null(again).cast(pl.UInt32).fill_null(1)
+    rows = rows.with_columns(
+        message=rows["message"].clone().scatter(places, quoted.struct[1].fill_null(marked)),
+        repeats=pl.repeat(1, len(rows), dtype=pl.UInt32, eager=True).scatter(places, times),
     )
+    if not again.count():
+        return rows
+    is_again = pl.int_range(pl.len(), dtype=pl.UInt32).is_in(
+        places.filter(again.is_not_null()).implode()
+    )
+    said = pl.struct("host", "program", "process", "message")
+    before = pl.when(~is_again).then(said).forward_fill()
+    return rows.with_columns(pl.coalesce(before, said).struct.unnest())
