@@ -129,3 +129,9 @@ def test_other_events_pass_and_a_websocket_can_be_refused():
 def test_senseless_options_are_refused():
     with pytest.raises(SettingsError):
         WsgiGuard(wsgi_echo, threshold=90)
+
+
+def test_a_field_that_only_sounds_secret_is_judged_and_shown(caplog):
+    with wsgi_server() as port:
+        ask(port, body="country_code=" + quote_plus("<img src=x onerror=prompt(1)>"))
+    assert "onerror" in json.loads(logged(caplog)[0])["part"]

@@ -5,7 +5,7 @@ import time
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from visits import post
+from visits import line, post
 
 from vedette.demo.payloads import http_response
 from vedette.demo.traffic import Traffic
@@ -120,3 +120,39 @@ def test_any_text_is_cut_up_quickly(piece):
         for cut in fields.OF_COLUMN.values():
             assert all(field.value.encode() is not None for field in cut(text))
     assert time.process_time() - start < 1
+
+
+MARKUP = "<svg><a href=javascript:go()>"
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        *(
+            f"{name}={MARKUP}"
+            for name in "postcode country_code sortKey card_title assessment bypass code".split()
+        ),
+        f'{{"title": "Error code: 5", "comment": "{MARKUP}"}}',
+        f'{{"title": "password: {SECRET}", "comment": "{MARKUP}"}}',
+        f'{{"next": "/a?token={SECRET}", "comment": "{MARKUP}"}}',
+        f"{{'password': 'Tr0ub4dor', 'comment': '{MARKUP}'}}",
+        f"title=password:{SECRET}&comment={MARKUP}",
+        f"<a><b>password: {SECRET}</b><![CDATA[{MARKUP}]]></a>",
+        *(
+            f"{name}={SECRET}&a={MARKUP}"
+            for name in ("apiKey", "userpass", "u%5Bpin%5D", "JSESSIONID")
+        ),
+        *(f"{name}=Tr0ub4dor&a={MARKUP}" for name in ("code", "stripe_key", "session_data")),
+    ],
+)
+def test_only_the_secret_is_withheld(body):
+    kept = secrets.body_without_secrets(body)
+    assert MARKUP in kept
+    assert "ub4" not in kept
+
+
+def test_tokens_in_urls_are_withheld_and_payloads_in_their_place_are_not(scan):
+    url = "/a?api_key=k_live_0123&access_token=abcdefgh.ij-k%3D&token=1+or+1=1&zipcode=12345678"
+    rows = scan(line(0, url, referrer=f"https://a.example{url}")).events("http")
+    kept = "/a?api_key=********&access_token=********&token=1+or+1=1&zipcode=12345678"
+    assert rows.select("uri", "referrer").row(0) == (kept, f"https://a.example{kept}")

@@ -21,4 +21,9 @@ def without_secrets(rows: pl.DataFrame) -> pl.DataFrame:
         if texts.count() and len(places := texts.str.contains(pattern).arg_true()):
             safe = each_distinct(texts.gather(places), cleaned)
             rows = rows.with_columns(texts.clone().scatter(places, safe))
+    for name in ("uri", "referrer"):
+        urls = rows[name]
+        if urls.count() and len(places := urls.str.contains(secrets.NAMES_TOKEN).arg_true()):
+            safe = urls.gather(places).str.replace_all(secrets.TOKEN_IN_URL, "${1}********")
+            rows = rows.with_columns(urls.clone().scatter(places, safe))
     return rows
