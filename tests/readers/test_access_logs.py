@@ -136,3 +136,11 @@ def test_a_damaged_line_is_read_or_counted(scan, name, at, cut, data):
     result = scan(f"{log}\n{last}\n{last[:at]}{damage}{last[at + cut :]}\n")
     assert result.inputs[0].records >= 2
     assert result.inputs[0].records + result.inputs[0].skipped == 3
+
+
+def test_access_lines_in_dockers_log_are_requests(scan):
+    written = ["starting\n", line(0, "/a?b=<c>", agent='x \\"y\\"'), line(1, "/d")]
+    log = "".join(json.dumps({"log": each, "stream": "stdout"}) + "\n" for each in written)
+    rows = scan(log + '{"log":"192.0.2.7 - - [').events("http")
+    assert rows["uri"].to_list() == ["/a?b=<c>", "/d"]
+    assert rows["user_agent"][0] == 'x "y"'

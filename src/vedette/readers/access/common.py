@@ -1,5 +1,6 @@
 """The common and combined formats of Apache, nginx and Tomcat, with what sites add to them."""
 
+import json
 import re
 
 import polars as pl
@@ -21,18 +22,31 @@ _BEFORE_TIME = (
     r" (?:[^ ]+ )?(?P<user>.*)$"
 )
 _FORWARDED = r'"((?:[0-9a-fA-F:.]{3,45}|[^"]*,) ?(?:[0-9a-fA-F:.]{3,45})?)"'
+# {"log":"192.0.2.7 - - […] \"GET / HTTP/1.1\" 200 2326\n","stream":"stdout","time":"…"}
+_DOCKER = re.compile(r'\{\s*"log"\s*:\s*("(?:[^"\\]|\\.)*+")')
 _STAND_INS = {"\\\\": "\\x5c", '\\"': "\x1f"}  # so that only the format's own quotes are left
 
 
 def is_common(lines: list[str]) -> bool:
-    lines = [line for line in lines if line.strip()]
+    lines = [line for line in map(_logged, lines) if line.strip()]
     found = sum(bool(_LINE.match(line[:8192])) for line in lines if line[0] != "{")
     return found > 0 and found >= _SHARE * len(lines)
+
+
+def _logged(line: str) -> str:
+    """What a container wrote, if this is a line of Docker's json-file log."""
+    try:
+        return str(json.loads(found[1])) if (found := _DOCKER.match(line)) else line
+    except ValueError:
+        return line
 
 
 def parse(lines: Lines, tally: Tally) -> tuple[pl.DataFrame, Lines]:
     """Cutting at the quotes is several times quicker than a pattern for the whole line."""
     texts = lines.texts()
+    if len(wrapped := texts.str.starts_with("{").arg_true()):
+        logged = texts.gather(wrapped).str.json_path_match("$.log").fill_null("")
+        texts = texts.clone().scatter(wrapped, logged.str.strip_chars_end("\r\n"))
     if texts.str.starts_with('"').any():
         texts = _unwrapped(texts)
     has_escapes = b"\\" in lines.block
