@@ -1,4 +1,5 @@
 import re
+from base64 import b64decode, b64encode
 from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import timedelta
@@ -18,15 +19,25 @@ from vedette.web.decoding import decoded
 
 _SCRIPT = r"\.(?:php[0-9]?|phtml|phar|jspx?|as[hmp]x|asp|cfm)"
 _SHELL_NAME = (
-    r"/(?:[^/]*(?:shell|backdoor|b374k|chopper|behinder|godzilla|regeorg)[^/]*"
+    r"/(?:(?:[^/]*[^a-z/])?(?:web|php|asp|jsp|cmd|rev|reverse|bind|mini|my|[a-z])?shell(?:[^a-z/][^/]*)?"
+    r"|[^/]*(?:backdoor|b374k|chopper|behinder|godzilla|regeorg)[^/]*"
     rf"|(?:cmd|c99|c100|r57|wso|alfa|p0wny)[^/]{{0,4}}|[^/]*[_-]cmd|\.[^/]+){_SCRIPT}$"
     rf"|\.(?:jpe?g|png|gif){_SCRIPT}$"
 )
 _STATIC_FOLDER = r"/(?:uploads|images?|img|css|fonts|avatars|aspnet_client|\.well-known|te?mp)/"
 _HANDLER = r"/[^/]*(?:upload|index|ajax|api|thumb|resize|crop|captcha|connector)[^/]*$"
+_DEEP_INDEX = rf"(?:{_STATIC_FOLDER}.+/|/wp-content/uploads/)index\.[a-z0-9]+$"
+_CODE_FOLDER = (
+    r"/(?:wp-content/(?:mu-)?plugins|wp-content/themes|wp-includes|vendor|includes|libraries)/"
+)
+_CALLBACK = r"hook|callback|ipn|notif|cron|rpc|soap|endpoint"
+_SEARCH_PAGE = r"[/_-](?:search|find|lookup|suggest|autocomplete)(?:[/._-]|$)"
+_SEARCH_FIELD = r"(?i)[?&](?:q|s|query|search|term|keywords?)="
 _UPLOAD = r"upload|deploy"
+_DEPLOYMENT = r"deploy|/manager/|\.war$"
 _SOON = timedelta(minutes=30)
 _AFTER_UPLOAD = "was first used soon after an upload by the same client"
+_AMONG_CODE = "lies among files that an application only includes"
 _BARE = "whoami|id|pwd|ls|dir|hostname|ifconfig|ipconfig|systeminfo|tasklist|netstat|uname"
 # Many of these are words too, so they need a flag, a path or an address after them.
 _WITH_ARGUMENTS = (
@@ -38,9 +49,17 @@ _COMMAND = re.compile(
     r"|@?(?:eval|assert|system|passthru|shell_exec|ini_set|response\.write) ?\("
 )
 _AMBIGUOUS = ("id", "dir", "hostname", "pwd", "ls", "uname")  # also the names of columns and views
+_IN_BASE64 = sorted(
+    {
+        b64encode(start.encode()[:3]).decode().replace("=", "(?:[=%&]|$)")
+        for word in f"{_BARE}|{_WITH_ARGUMENTS}|net|/bin|/usr|eval|@eval|assert|system".split("|")
+        for start in (word, f"{word} ", f"{word};")
+    }
+)
 _MAY_COMMAND = (
     rf"(?i)=(?:(?:/|%2f)[a-z/%2]+)?(?:(?:{_BARE})(?:$|[&;+ .%])|(?:{_WITH_ARGUMENTS}|net1?)[+ .%])"
     r"|(?:eval|assert|system|passthru|exec|ini_set|\.write)(?:\(|%28)"
+    rf"|(?-i:=(?:{'|'.join(_IN_BASE64)}))"
 )
 _SHOWN = 100
 
@@ -53,7 +72,8 @@ class WebShell(Detector):
     the commands are not logged, it takes POST after POST that no other page led to, and is named
     like a shell or lies among pictures and uploads. Both are high: the server is `reached`.
     A page that does the same under an ordinary name, and is first used soon after its user uploaded
-    something, is medium.
+    something or lies among plugins and libraries, is medium. Commands may be in Base64; those typed
+    into a search do not count.
     """
 
     id = "web-shell"
@@ -120,21 +140,28 @@ class WebShell(Detector):
         uploads = rows.filter(
             PATH.str.contains(_UPLOAD) | ((pl.col("method") == "PUT") & is_script)
         )
-        scripts = scripts.sort("time").join_asof(
-            uploads.select("src", "dst", "time", uploaded="time").sort("time"),
-            on="time",
-            by=["src", "dst"],
-            tolerance=_SOON,
-            check_sortedness=False,
-        )
-        is_page = (is_script | PATH.str.contains("^/[^/]+/$")) & ~PATH.str.contains(_HANDLER)
+        deployments = uploads.filter(PATH.str.contains(_DEPLOYMENT))
+        for name, earlier in (("uploaded", uploads), ("deployed", deployments)):
+            scripts = scripts.sort("time").join_asof(
+                earlier.select("src", "dst", "time", pl.col("time").alias(name)).sort("time"),
+                on="time",
+                by=["src", "dst"],
+                tolerance=_SOON,
+                check_sortedness=False,
+            )
+        is_page = is_script & ~PATH.str.contains(_HANDLER)
+        # An uploaded file is a script. Only a deployment makes a new application at its own root.
+        is_application = PATH.str.contains("^/[^/]+/$") & pl.col("deployed").is_not_null()
+        is_static = (is_page & PATH.str.contains(_STATIC_FOLDER)) | PATH.str.contains(_DEEP_INDEX)
         sign = (
             pl.when(PATH.str.contains(_SHELL_NAME))
             .then(pl.lit("is named like a shell"))
-            .when(is_script, is_page, PATH.str.contains(_STATIC_FOLDER))
+            .when(is_script, is_static)
             .then(pl.lit("lies in a folder for static files"))
-            .when(is_page, pl.col("uploaded").is_not_null())
+            .when((is_page & pl.col("uploaded").is_not_null()) | is_application)
             .then(pl.lit(_AFTER_UPLOAD))
+            .when(is_page, PATH.str.contains(_CODE_FOLDER), ~PATH.str.contains(_CALLBACK))
+            .then(pl.lit(_AMONG_CODE))
         )
         return scripts.select(*self.key, sign=sign).drop_nulls()
 
@@ -158,17 +185,17 @@ class WebShell(Detector):
         # A scanner sends commands too, but among a great many other things.
         if episode["command_count"] >= self.commands and 2 * episode["with_commands"] >= tried:
             commands = listing(episode["commands"], 3, episode["command_count"])
-            reason = f"Sent commands to {path} over {episode.length}, and was answered: {commands}"
+            reason = f"Sent commands to {path} in {episode.length}, and was answered: {commands}"
             sign = None
         elif sign and episode["posts"] >= self.posts and not is_linked:
             reason = (
-                f"Sent {count(episode['posts'], 'POST')} to {path} over {episode.length}"
+                f"Sent {count(episode['posts'], 'POST')} to {path} in {episode.length}"
                 f"{f', with answers of {sizes:,} sizes' if sizes else ''}. No other page was seen"
                 f" to lead there, hardly anyone else uses it, and it {sign}."
             )
         else:
             return
-        if sign == _AFTER_UPLOAD:
+        if sign in (_AFTER_UPLOAD, _AMONG_CODE):
             title = f"{episode.who} may be using a web shell on {episode.whom}"
             yield self.finding(episode, title, reason)
             return
@@ -181,7 +208,11 @@ def _orders(events: Events) -> pl.DataFrame:
     """The requests that were answered 200 and have a value that is a `command`."""
     uri, body = pl.col("uri"), pl.col("body")
     may_be = uri.str.contains(_MAY_COMMAND) | body.str.contains(_MAY_COMMAND)
-    rows = requests(events, STATUS == 200, may_be, columns=["body"])
+    rows = requests(events, STATUS == 200, may_be, columns=["body", "referrer"])
+    is_linked = (path_of(pl.col("referrer")) != PATH).fill_null(False)
+    is_typed = ~PATH.str.contains(_SCRIPT) & (is_linked | uri.str.contains(_SEARCH_FIELD))
+    is_search = PATH.str.contains(_SEARCH_PAGE) & (is_linked | uri.str.contains(_SEARCH_FIELD))
+    rows = rows.filter(~is_typed, ~is_search)
     forms = rows.select(
         pl.concat_str(uri.str.extract(r"\?(.*)"), body, separator="&", ignore_nulls=True)
     )
@@ -193,7 +224,17 @@ def _orders(events: Events) -> pl.DataFrame:
 
 def _command(form: str) -> str | None:
     for pair in form[: fields.LONGEST_PART].split("&"):
-        value = decoded(pair.partition("=")[2].replace("+", " "))[:_SHOWN]
-        if _COMMAND.match(value.lower()):
-            return value
+        value = decoded(pair.partition("=")[2].replace("+", " "))
+        for text in (value[:_SHOWN], _from_base64(value)):
+            if _COMMAND.match(text.lower()):
+                return text
     return None
+
+
+def _from_base64(value: str) -> str:
+    start = value.replace(" ", "+").rstrip("=")[:_SHOWN]
+    try:
+        text = b64decode(start + "=" * (-len(start) % 4), validate=True).decode("ascii").strip()
+    except ValueError:
+        return ""
+    return text if text.isprintable() else ""
