@@ -1,5 +1,6 @@
 import itertools
 import json
+from base64 import b64encode
 from urllib.parse import quote_plus
 
 import pytest
@@ -125,6 +126,31 @@ LOOK_ALIKES = {
     "a page that all use": [
         line(n, "/cmd.php", size=n + 1, method="POST", src=f"192.0.2.{n % 6}") for n in range(60)
     ],
+    "a search for commands": [
+        line(n, f"/docs?q={c}", size=n + 1, referrer="https://shop.example/")
+        for n, c in enumerate(["whoami", "netstat", "uname"])
+    ],
+    "a word that ends in shell": [
+        line(n, "/nutshell.php", size=n + 1, method="POST") for n in range(9)
+    ],
+    "an API after an upload": [line(0, "/api/upload", method="POST")]
+    + [line(n, "/query/", size=n, method="POST") for n in range(1, 9)],
+    "a plugin's callback": [
+        line(n, "/wp-content/plugins/pay/ipn.php", size=n + 1, method="POST") for n in range(9)
+    ],
+    "WebDAV with nothing found": [line(1, f"/dav/{n}", 404, method="PROPFIND") for n in NAMES],
+    "an office that sees one page each": [
+        line(9 * n, "/login", 302, method="POST") + line(9 * n + 1, "/start") for n in range(40)
+    ],
+    "a blog's application": [
+        line(9 * n, "/xmlrpc.php", size=n + 1, method="POST", agent="Jetpack") for n in range(40)
+    ],
+    "a program that fetches tokens": [line(n, "/oauth/token", method="POST") for n in range(99)],
+    "a busy form with mistypings": [
+        line(n, "/wp-login.php", 302 if n % 3 else 200, method="POST", src=f"192.0.2.{n % 200}")
+        for n in range(900)
+    ],
+    "a published dump": [line(0, "/files/sample.sql")],
     "a page that ignores commands": [line(0, f"/?cmd={c}") for c in ("id", "whoami", "uname")],
 }
 
@@ -169,6 +195,11 @@ def test_a_form_is_known_by_its_password_and_a_saved_one_is_no_guess(
             for n, c in enumerate(["whoami", "ls+-la", "pwd"])
         ],
         [line(9 * n, "/uploads/2024/a.php", size=n + 9, method="POST") for n in range(6)],
+        [
+            line(9 * n, f"/a.php?c={b64encode(c).decode()}", size=n + 9)
+            for n, c in enumerate([b"id", b"uname -a"])
+        ],
+        [line(9 * n, "/uploads/2024/index.php", size=n + 9, method="POST") for n in range(6)],
         [line(9 * n, "/x/shell.aspx", size="-", method="POST") for n in range(6)],
     ],
 )
@@ -189,3 +220,58 @@ def test_a_served_secret_stands_out_from_the_internets_probing(scan):
     log = [line(n, path, 404, src=f"192.0.2.{n}") for n in range(1, 6) for path in PROBES]
     incidents = scan("".join([*log, line(9, "/.env", 200)])).incidents
     assert sorted(incident.title.split()[0] for incident in incidents) == [ATTACKER, "5"]
+
+
+def test_posts_to_a_file_among_plugins_may_be_a_shell(scan):
+    log = [line(n, "/wp-content/plugins/a/b.php", size=n + 9, method="POST") for n in range(6)]
+    assert told(scan("".join(log))) == [("web-shell", "medium")]
+
+
+GUESSING = {
+    "slow": [line(90 * n, "/wp-login.php", method="POST") for n in range(60)],
+    "from many addresses": [
+        line(n, "/wp-login.php", method="POST", src=f"192.0.2.{n % 50}") for n in range(250)
+    ],
+    "for a token": [line(n, "/oauth/token", 401, method="POST") for n in range(30)],
+    "under an application's name": [
+        line(n, "/xmlrpc.php", method="POST", agent="Jetpack") for n in range(30)
+    ],
+    "sent back to the form": [
+        line(n, "/account") + line(n, "/login", 302, method="POST") for n in range(30)
+    ],
+}
+
+
+@pytest.mark.parametrize("log", GUESSING.values(), ids=GUESSING)
+def test_other_ways_of_guessing_are_found(scan, log):
+    assert told(scan("".join(log))) == [("web-login-guessing", "medium")]
+
+
+@pytest.mark.parametrize(("page", "severity"), [("/dashboard", "high"), ("/locked", "medium")])
+def test_where_all_attempts_are_redirected_the_next_page_tells(scan, page, severity):
+    pages = ["/login?error=1"] * 30 + [page]
+    log = (line(n, "/login", 302, method="POST") + line(n, each) for n, each in enumerate(pages))
+    assert told(scan("".join(log))) == [("web-login-guessing", severity)]
+
+
+def test_a_backup_that_a_scanner_is_served_is_named(scan):
+    log = [line(n, path, 404) for n, path in enumerate(PROBES)]
+    (finding,) = alarms(scan("".join([*log, line(9, "/shop.sql")])))
+    assert finding.evidence["secrets_served"] == ["/shop.sql"]
+    assert "answered 1 of 9" in finding.reason
+
+
+@pytest.mark.parametrize(
+    ("other", "served"),
+    [
+        ("", ["etc/passwd"]),
+        (line(0, "/get.php?f=a", size=9000, src=VISITOR), ["etc/passwd"]),
+        (line(0, "/get.php?f=a", size=1950, src=VISITOR), []),
+        (line(0, "/", size=2000, src=VISITOR), []),
+    ],
+    ids=["alone", "unlike the page", "like the page", "like the front page"],
+)
+def test_a_system_file_counts_as_served_by_its_size(scan, other, served):
+    (finding,) = alarms(scan(other + line(1, "/get.php?f=../../../etc/passwd", size=2000)))
+    assert finding.evidence["secrets_served"] == served
+    assert "1 request in under 1 s." in finding.reason

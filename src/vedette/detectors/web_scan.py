@@ -30,6 +30,11 @@ _SOUGHT = (
     r"|/(?:phpmyadmin[0-9.-]*|pma|myadmin|mysql|administrator|admin|wp-admin|manager/html|jmx-console"
     r"|server-status|server-info|actuator|_profiler|solr|jenkins|console|cgi-bin|boaform|hnap1)(?:/|$)"
 )
+# Sites publish some of these, so one that is served counts only for a client that is probing.
+_BACKUP = (
+    r"\.(?:env|bak|old|orig|swp|sql|sqlite|mdb|key|jks|sql\.[a-z0-9]+)$"
+    r"|/(?:backups?|bak|db|database|dump|site|www|web|html|old)\.(?:zip|rar|7z|tgz|tar(?:\.[a-z0-9]+)?)$"
+)
 _CANDIDATE = f"(?i){_SECRETS}|{_SOUGHT}".replace("$", r"(?:\?|$)")
 _TOOLS = (
     r"(?i)\b(nikto|sqlmap|acunetix|netsparker|invicti|nessus|openvas|w3af|arachni|skipfish|wapiti"
@@ -44,6 +49,7 @@ _LIST_READERS = (
 _WORD = r"/[._~]?[a-z][a-z_-]{0,15}[0-9]{0,2}(?:\.[a-z0-9]{1,5})?/?$"
 _ASSET = r"\.(?:png|jpe?g|gif|ico|svg|webp|css|js|map|woff2?|ttf|mp[34]|pdf)$"
 _SYNC_METHODS = ("PROPFIND", "MKCOL", "MOVE", "REPORT")
+_SYNC_REQUESTS = 20
 _IS_MISSING = STATUS.is_in([400, 403, 404, 405])
 _READS_LIST = pl.col("user_agent").str.contains(_LIST_READERS).fill_null(False)
 _FOLDER = PATH.str.replace(r"[^/]+/?$", "")
@@ -58,6 +64,7 @@ class WebScan(Detector):
     It asks for secrets such as `.env`, or in vain for configuration, backups and admin pages, or it
     works through a word list in one folder (forced browsing). A request whose answer was not
     captured counts as in vain. A single secret asked for is low, unless it was served.
+    A dump or backup that is served to such a client is named as exposed too.
 
     Missing pages alone prove nothing, so broken links, crawlers and package managers do not count
     as forced browsing, and what a WebDAV client does in a folder that it syncs is left out.
@@ -97,7 +104,7 @@ class WebScan(Detector):
         )
         if rows.is_empty():
             return
-        signs = "is_secret", "is_probe", "is_guess"
+        signs = "is_secret", "is_probe", "is_guess", "is_backup"
         rows = rows.with_columns(pl.col(*signs, "tool").max().over("file", "offset", "uri"))
         rows = rows.unique(["file", "offset", "uri"]).with_columns(pl.col(signs).fill_null(False))
         rows = in_episodes(
@@ -119,7 +126,9 @@ class WebScan(Detector):
             examples=commonest(shown.filter("is_probe")),
             guessed_names=guesses,
             tools=commonest(pl.col("tool"), 3),
-            secrets_served=commonest(shown.filter(is_secret & (STATUS == 200))),
+            secrets_served=commonest(
+                shown.filter((is_secret & (STATUS == 200)) | pl.col("is_backup"))
+            ),
             served=IS_SERVED.sum(),
             answered=STATUS.count(),
             is_firm=is_firm,
@@ -178,7 +187,9 @@ def _probes(events: Events) -> pl.DataFrame:
     )
     is_sought = PATH.str.contains(_SOUGHT) & ~PATH.str.contains(_ASSET)
     is_probe = is_secret | (is_sought & is_in_vain & ~is_linked & ~_READS_LIST)
-    return rows.with_columns(is_secret=is_secret, is_probe=is_probe).filter(is_probe).drop(asked)
+    is_backup = PATH.str.contains(_BACKUP) & STATUS.is_in([200, 206]) & ~is_linked & ~_READS_LIST
+    rows = rows.with_columns(is_secret=is_secret, is_probe=is_probe, is_backup=is_backup)
+    return rows.filter(is_probe | is_backup).drop(asked)
 
 
 def _by_tools(events: Events) -> pl.DataFrame:
@@ -191,9 +202,12 @@ def _by_tools(events: Events) -> pl.DataFrame:
 
 
 def _without_syncing(rows: pl.DataFrame, events: Events) -> pl.DataFrame:
-    """A synced folder may hold any file. The server's WebDAV answers show which folders are."""
+    """A synced folder may hold any file. WebDAV answers show which are, or many such requests."""
     top = PATH.str.extract("^(/[^/]*/)").fill_null("/").alias("top")
-    synced = requests(events, STATUS.is_in([201, 207]), pl.col("method").is_in(_SYNC_METHODS))
-    synced = synced.select("src", "dst", top).unique()
+    is_sync = pl.col("method").is_in(_SYNC_METHODS)
+    asked = requests(events, STATUS.is_in([201, 207, 404]), is_sync).with_columns(top)
+    is_busy = (pl.len().over("src", "dst", "top") >= _SYNC_REQUESTS) & (pl.col("top") != "/")
+    synced = asked.filter((STATUS != 404) | is_busy).select("src", "dst", "top").unique()
+    rows = rows.filter(~(is_sync & pl.col("is_guess")).fill_null(False))
     rest = rows.with_columns(top).join(synced, ["src", "dst", "top"], "anti")
     return rest.join(synced.filter(top="/"), ["src", "dst"], "anti")
