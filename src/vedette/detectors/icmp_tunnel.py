@@ -65,7 +65,7 @@ class IcmpTunnel(Detector):
             episode,
             f"{episode.who} moved data in pings to {episode.whom}",
             f"Sent {size(episode['bytes_sent'])} and got {size(episode['bytes_received'])} in"
-            f" {count(episode['packets'], 'echo packet')} over {episode.length}, {how}",
+            f" {count(episode['packets'], 'echo packet')} in {episode.length}, {how}",
         )
 
     def _by_content(self, events: Events) -> Iterator[Episode]:
