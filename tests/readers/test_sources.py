@@ -91,7 +91,7 @@ def test_every_file_in_a_folder_is_accounted_for(tmp_path):
     assert [each.records for each in result.inputs] == [5, 5]
     assert {each.path.rpartition("/")[2]: each.reason for each in result.passed_over} == {
         "one.gz": f"all of it is in {tmp_path}/day/one",
-        "notes.txt": "not a capture or a log of a known format",
+        "notes.txt": "not a capture, nor a log with times on its lines",
         "empty": "it is empty",
         "broken.zip": "the archive is cut short or damaged: its index is missing",
         "loop": "a link to a folder",

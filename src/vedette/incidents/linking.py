@@ -130,7 +130,8 @@ def _failed_in_view(finding: Finding, site: Site) -> bool:
 
 
 def _has_succeeded(finding: Finding) -> bool:
-    return bool(taken(finding) or finding.evidence.get("secrets_served"))
+    has_foothold = finding.tactic == "Persistence" and is_alarm(finding)
+    return bool(has_foothold or taken(finding) or finding.evidence.get("secrets_served"))
 
 
 def _sequels(alarms: list[Finding], probes: set[str]) -> Iterator[tuple[Finding, Finding]]:

@@ -30,7 +30,10 @@ class Telling(NamedTuple):
 def of_probing(story: Story) -> Telling:
     sources = sorted({source for each in story for source in each.sources})
     targets = sorted({target for each in story for target in each.targets})
-    title = f"{one_or_count(sources, 'outside source')} probed {one_or_count(targets, 'host')}"
+    total = max(len(sources), *(each.evidence["source_count"] for each in story))  # lists are cut
+    title = (
+        f"{one_or_count(sources, 'outside source', total)} probed {one_or_count(targets, 'host')}"
+    )
     kinds = {each.kind for each in story}
     steps = [step for kind, step in _PROBING_ADVICE.items() if kind in kinds]
     advice = "Any exposed host gets this, and no success shows in the evidence. "

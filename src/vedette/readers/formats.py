@@ -43,7 +43,7 @@ _BYTES_A_ZERO = 4096  # random bytes have one in 256
 _COLUMN = re.compile(rb"orig_h|(?i:srcaddr)|event_type|cs-uri|HTTP/[12]|remote_addr")
 _TITLE_LINES = 20
 _COLUMN_NAME = re.compile(r"(?:(?!.*[0-9]:[0-9])[ #@_]*[^\W\d][\w .:/()%-]{0,60})?")
-_UNKNOWN = "not a capture or a log of a known format"
+_UNKNOWN = "not a capture, nor a log with times on its lines"
 
 
 def recognise(head: bytes) -> str | None:
