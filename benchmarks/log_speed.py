@@ -9,7 +9,7 @@ from pathlib import Path
 
 from access_logs import access_log
 from auth_log import auth_log
-from timing import VEDETTE, made, table, timed
+from timing import VEDETTE, WORK, made, table, timed
 from zeek_logs import conn_log
 
 ROWS = 1_000_000
@@ -31,13 +31,17 @@ def main(data: Path) -> None:
         "sshd's auth.log": (made("auth.log", partial(auth_log, data=data, rows=ROWS)), LINES),
         "Access log": (made("access.log", partial(access_log, rows=ROWS)), LINES),
     }
-    rows = [["", "`scan`", "Records a second", "Times a bare read", "`baseline`"]]
+    rows = [["", "`scan`", "Records a second", "Times a bare read"]]
     for name, (path, read) in logs.items():
         bare = timed([sys.executable, "-c", BARE.format(read), path])
-        scan, learn = timed([VEDETTE, "scan", path]), timed([VEDETTE, "baseline", path, "-o", "b"])
+        scan = timed([VEDETTE, "scan", path])
         rate = f"{round(ROWS / scan.seconds, -3):,.0f}"
-        rows.append([name, scan, rate, f"{scan.seconds / bare.seconds:.1f}", learn])
+        rows.append([name, scan, rate, f"{scan.seconds / bare.seconds:.1f}"])
     print(table(rows))
+    flows, baseline = logs["Zeek conn.log"][0], WORK / "site.baseline"
+    learn = timed([VEDETTE, "baseline", flows, "-o", baseline])
+    judge = timed([VEDETTE, "scan", flows, "--baseline", baseline])
+    print(table([["Zeek conn.log", ""], ["`baseline`", learn], ["`scan --baseline`", judge]]))
 
 
 if __name__ == "__main__":

@@ -127,3 +127,10 @@ def test_a_case_of_format_1_opens_and_grows(add, case):
     assert [finding.detector for finding in stored.findings] == ["port-scan"]
     assert (len(stored.events("flow")), stored.events("tls")["server_name"][0]) == (22, "a.example")
     assert stored.incidents[0].id in [incident.id for incident in add(failures(0, 12)).incidents]
+
+
+def test_a_case_of_format_2_opens_whole():
+    stored = vedette.open_case(Path(__file__).parent / "stored/case-2")
+    (incident,) = stored.incidents
+    assert incident.stages == ["Credential Access", "Lateral Movement"]
+    assert [len(stored.events(table)) for table in ("log", "rpc", "action")] == [22, 3, 1]

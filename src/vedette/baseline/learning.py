@@ -28,7 +28,8 @@ def learn(site: Site, habits: Collection[str], attacks: Sequence[Finding]) -> Ba
     logins, usage = accounts.learned(site, attacks)
     if hosts.is_empty() and logins.is_empty() and usage.is_empty() and not logs:
         raise InputError(
-            "no host of the site acts in this evidence; name its networks with --home-net"
+            "there is nothing to learn: no host of the site acts in this evidence. --home-net names"
+            " its networks; access logs alone need no baseline"
         )
     spoiled = _spoiled(attacks)
     for view, rows in activity.views.items():
