@@ -11,7 +11,7 @@ from vedette.readers import values
 from vedette.readers.tally import Tally
 from vedette.readers.zeek import conn, windows
 
-_ENDS = ("ts", "uid", "proto", "id.orig_h", "id.orig_p", "id.resp_h", "id.resp_p")
+ENDS = ("ts", "uid", "proto", "id.orig_h", "id.orig_p", "id.resp_h", "id.resp_p")
 LIST_FIELDS = ("answers", "resp_mime_types")
 # As a capture gives them. TSV has escapes of its own, which stay, and JSON the bare characters.
 _ESCAPES = {"\r": r"\x0d", "\n": r"\x0a", "\t": r"\x09", "\\\\": r"\x5c", '\\"': r'\x5c"'}
@@ -123,7 +123,7 @@ _LOGS = (
 )
 # These mark sip.log, which shares fields with those above.
 _OTHER_LOGS = ("call_id", "request_from")
-FIELDS = frozenset(_ENDS).union(_OTHER_LOGS, *(log.fields for log in _LOGS))
+FIELDS = frozenset(ENDS).union(_OTHER_LOGS, *(log.fields for log in _LOGS))
 
 
 def field_name(written: str) -> str:
@@ -143,7 +143,7 @@ def convert(records: pl.DataFrame, sink: Sink, tally: Tally) -> None:
         is_own = records.select(_has_any(records, marks, log.pattern)).to_series()
         own, records = records.filter(is_own), records.filter(~is_own)
         taken += len(own)
-        own = _sound(_with_fields(own, (*_ENDS, *log.fields)), log.table, tally)
+        own = _sound(_with_fields(own, (*ENDS, *log.fields)), log.table, tally)
         tally.records += len(own)
         rows = log.convert(own)
         for table, part in [(log.table, rows)] if isinstance(rows, pl.DataFrame) else rows:
