@@ -8,12 +8,9 @@ import sys
 import tempfile
 from pathlib import Path
 
-from recordings import NOT_NETWORK
-
 
 def main(score_cases: Path, vedette: Path) -> int:
     command = [score_cases, "--vedette", vedette]
-    command += [f"--skip={text}" for text in NOT_NETWORK]
     status = 0
     for title, settings in (
         ("Defaults", ""),

@@ -16,7 +16,8 @@ if TYPE_CHECKING:
     from vedette.lab.wrapping import wrap
     from vedette.learning.evaluation.results import Evaluation
     from vedette.learning.model import Model
-    from vedette.pipeline import ScanResult, flows, learn_baseline, open_case, scan, write_flows
+    from vedette.pipeline.flow_table import flows, write_flows
+    from vedette.pipeline.scanning import ScanResult, learn_baseline, open_case, scan
     from vedette.progress import Progress
     from vedette.results import Finding, Incident, Severity
     from vedette.settings import Settings
@@ -52,7 +53,8 @@ _HOMES = {
     "progress": ["Progress"],
     "results": ["Finding", "Incident", "Severity"],
     "settings": ["Settings"],
-    "pipeline": ["ScanResult", "flows", "learn_baseline", "open_case", "scan", "write_flows"],
+    "pipeline.flow_table": ["flows", "write_flows"],
+    "pipeline.scanning": ["ScanResult", "learn_baseline", "open_case", "scan"],
     "lab.scoring": ["Evaluation", "Model", "evaluate", "predict", "write_predictions"],
     "lab.sequences": ["mark_harmless"],
     "lab.templates": ["mine_templates"],

@@ -8,6 +8,8 @@ from typing import Any
 
 from pydantic import BaseModel, ConfigDict
 
+FLOW_MODEL_ID = "flow-model"  # the detector whose agreement a report tells in a few words
+
 
 class Severity(StrEnum):
     """Medium and above asks for a person's time."""

@@ -11,7 +11,7 @@ from vedette.learning.flow_features import flow_features, partitions_by_source
 from vedette.learning.model import Model, shipped
 from vedette.phrases import count, listing
 from vedette.pretrained import FLOW_MODEL
-from vedette.results import Finding, Severity
+from vedette.results import FLOW_MODEL_ID, Finding, Severity
 
 
 @dataclass(frozen=True)
@@ -22,7 +22,7 @@ class FlowModel(Detector):
     another detector's medium finding, that finding becomes high.
     """
 
-    id = "flow-model"
+    id = FLOW_MODEL_ID
     kind = "malicious-flow"
     tactic = ""
     techniques = ()

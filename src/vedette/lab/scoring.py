@@ -11,7 +11,7 @@ import polars as pl
 
 from vedette.errors import SettingsError
 from vedette.lab import sequences
-from vedette.lab.destinations import Destination, check_destinations, check_unread
+from vedette.lab.destinations import check_destinations, check_unread
 from vedette.lab.model_input import read_for
 from vedette.learning.datasets import values
 from vedette.learning.datasets.dataset import (
@@ -24,6 +24,7 @@ from vedette.learning.evaluation.testing import Trial, evaluation_of
 from vedette.learning.model import Model, ModelOrPath, model_of_rows
 from vedette.learning.row_sketch import share_seen
 from vedette.outputs import table_file
+from vedette.paths import Destination
 from vedette.progress import Progress
 
 if TYPE_CHECKING:

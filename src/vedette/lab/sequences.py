@@ -11,7 +11,7 @@ import numpy as np
 import polars as pl
 
 from vedette.errors import InputError, SettingsError
-from vedette.lab.destinations import Destination, check_destinations
+from vedette.lab.destinations import check_destinations
 from vedette.learning.datasets import labels, values
 from vedette.learning.datasets.dataset import UNLABELLED, Data, arguments_of
 from vedette.learning.datasets.layout import NORMAL
@@ -35,6 +35,7 @@ from vedette.learning.sequences.methods import (
 from vedette.learning.sequences.reading import Wanted
 from vedette.learning.sequences.trace_files import FIRST_FIELD
 from vedette.learning.sequences.training import accepting, trained
+from vedette.paths import Destination
 from vedette.phrases import count, listing
 from vedette.progress import Progress
 

@@ -1,15 +1,13 @@
 """`templates`: the kinds of message in some logs."""
 
-import os
-from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
 import polars as pl
 
-from vedette.lab.destinations import Destination, check_destinations
 from vedette.learning.sequences.log_lines import read_lines
 from vedette.outputs import table_file
+from vedette.paths import Destination, Paths, check_outputs, listed
 from vedette.progress import Progress
 from vedette.results import Report
 from vedette.settings import Settings
@@ -29,19 +27,19 @@ class Templates:
 
 
 def mine_templates(
-    paths: str | os.PathLike[str] | Iterable[str | os.PathLike[str]],
+    paths: Paths,
     output: Destination = None,
     *,
     settings: Settings = _DEFAULTS,
     progress: Progress = _SILENT,
 ) -> Templates:
     """Mine the templates of any text logs. `output` gets the lines, as .csv or .parquet."""
-    names = [os.fspath(p) for p in ([paths] if isinstance(paths, str | os.PathLike) else paths)]
-    check_destinations([output], names)
+    names = listed(paths)
+    check_outputs([output], names)
     if output is not None:
         table_file.writer_for(Path(output))
     lines, reading = read_lines(names, settings, progress)
-    check_destinations([output], [each.path for each in reading.inputs])
+    check_outputs([output], [each.path for each in reading.inputs])
     progress.stage("Mining", 0)
     shapes, places = shapes_of(lines["message"], lines["program"])
     found, numbers = mined(shapes.to_list())

@@ -12,7 +12,7 @@ import polars as pl
 
 from vedette.errors import SettingsError
 from vedette.lab import sequences
-from vedette.lab.destinations import Destination, check_destinations, check_unread
+from vedette.lab.destinations import check_destinations, check_unread
 from vedette.learning.datasets.dataset import Data, arguments_of
 from vedette.learning.datasets.screening import giveaways
 from vedette.learning.datasets.values import listed
@@ -28,6 +28,7 @@ from vedette.learning.row_sketch import sketch_of
 from vedette.learning.study import Sources, Study, prepared
 from vedette.learning.training import Lesson, lesson_of, narrowed, trained
 from vedette.outputs.lab_page import write_page
+from vedette.paths import Destination
 from vedette.progress import Progress
 
 _SILENT = Progress()

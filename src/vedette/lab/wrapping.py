@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from vedette.errors import InputError, ModelError, SettingsError
-from vedette.lab.destinations import Destination, check_destinations, check_unread
+from vedette.lab.destinations import check_destinations, check_unread
 from vedette.lab.model_input import read_for
 from vedette.learning.card import Card, Feature
 from vedette.learning.datasets import values
@@ -24,6 +24,7 @@ from vedette.learning.parts.graph import Graph
 from vedette.learning.parts.part import Part
 from vedette.learning.parts.views import Filled
 from vedette.learning.training import with_typical
+from vedette.paths import Destination
 from vedette.phrases import listing, printable
 from vedette.progress import Progress
 

@@ -9,10 +9,9 @@ from rich.console import Console, RenderableType
 from rich.table import Table
 from rich.text import Text
 
-from vedette.detectors.flow_model import FlowModel
 from vedette.phrases import count, listing, one_or_count, printable, span
 from vedette.readers.formats import CAPTURES
-from vedette.results import Finding, Incident, Report, Severity
+from vedette.results import FLOW_MODEL_ID, Finding, Incident, Report, Severity
 
 _MOST_INCIDENTS, _MOST_FINDINGS, _MOST_WARNINGS = 20, 8, 5
 MOST_WIDTH = 110
@@ -118,7 +117,7 @@ def _incident(incident: Incident, show_all: bool) -> RenderableType:
     if len(incident.stages) > 1 and incident.stages[0].lower() not in incident.title:
         grid.add_row("", Text(printable(" > ".join(incident.stages)), "dim"))
 
-    opinions = {f.id: f for f in incident.findings if f.detector == FlowModel.id}
+    opinions = {f.id: f for f in incident.findings if f.detector == FLOW_MODEL_ID}
     backing = {finding.evidence.get("corroborated_by") for finding in incident.findings}
     backing &= set(opinions)  # what the user's own model says is always told
     # A guesser's finding already says that it got in.

@@ -1,7 +1,6 @@
-"""Wires readers to detectors to the case, for every caller. These functions are the Python API."""
+"""Scanning evidence, and learning a baseline from it."""
 
 import os
-import warnings
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -12,23 +11,20 @@ from vedette.baseline import baseline_file, learning
 from vedette.baseline.profile import Baseline, Learned
 from vedette.case import folder as cases
 from vedette.detectors import log_model, user_model
-from vedette.errors import CaseError, ModelError, OutputError, SettingsError
-from vedette.events import cic_columns
-from vedette.events.feature_sets import FeatureSet
+from vedette.errors import CaseError, ModelError, SettingsError
 from vedette.events.store import Events, EventStore
-from vedette.events.tables import SCHEMAS, Table
+from vedette.events.tables import Table
 from vedette.incidents.analysis import Analysis
 from vedette.incidents.narrowing import Narrowing, Time
 from vedette.incidents.parties import is_alarm
 from vedette.incidents.suppression import habits_of
 from vedette.learning.model import Model, ModelOrPath, model_of_rows
-from vedette.outputs import table_file
+from vedette.paths import Paths, check_outputs, listed
 from vedette.progress import Progress
-from vedette.readers.evidence import EvidenceReader, Reading
+from vedette.readers.evidence import EvidenceReader
 from vedette.results import Report
 from vedette.settings import Settings
 
-Paths = str | os.PathLike[str] | Iterable[str | os.PathLike[str]]
 _DEFAULTS, _SILENT = Settings(), Progress()
 _OPINIONS = ("anomaly", "flow-model")  # too unsure to keep anything out of a baseline
 
@@ -74,12 +70,12 @@ def scan(
     outcome = None
     if case is None:
         store = EventStore(settings.event_memory_bytes)
-        reading = EvidenceReader(store.add, settings, progress).read(_listed(paths))
+        reading = EvidenceReader(store.add, settings, progress).read(listed(paths))
     else:
         with cases.opened(Path(case), to_write=True) as opened:
             store = EventStore(settings.event_memory_bytes, opened.events_folder)
             reader = EvidenceReader(store.add, settings, progress, opened.input_sizes())
-            reading = reader.read(_listed(paths))
+            reading = reader.read(listed(paths))
             opened.add(store, reading.inputs, reading.digests)
             reading = replace(reading, inputs=opened.inputs())
             outcome = analyse(store.tables())
@@ -105,10 +101,10 @@ def learn_baseline(
     progress: Progress = _SILENT,
 ) -> Learned:
     """Learn what is normal from evidence of an ordinary time, and write it to `output` if given."""
-    paths, narrowing = _listed(paths), Narrowing(since, until, ())
+    paths, narrowing = listed(paths), Narrowing(since, until, ())
     analysis = Analysis(settings.changed(disabled=(*settings.disabled, *_OPINIONS)), progress)
     if output is not None:
-        _spare(Path(output), paths)
+        check_outputs([output], paths)
     store = EventStore(settings.event_memory_bytes)
     reading = EvidenceReader(store.add, settings, progress).read(paths)
     site = analysis.site(narrowing.events(store.tables()))
@@ -118,7 +114,7 @@ def learn_baseline(
     attacks = [each for each in alarms if not habits_of(each)]
     baseline = learning.learn(site, set().union(*map(habits_of, findings)), attacks)
     if output is not None:
-        _spare(Path(output), [each.path for each in reading.inputs])
+        check_outputs([output], [each.path for each in reading.inputs])
         baseline_file.write(baseline, Path(output))
     report = Report(reading.inputs, reading.passed_over, reading.notes, [])
     return Learned(baseline, [each for each in alarms if habits_of(each)], attacks, report)
@@ -128,66 +124,6 @@ def open_case(folder: str | os.PathLike[str]) -> ScanResult:
     """What earlier scans left in a case."""
     with cases.opened(Path(folder)) as case:
         return ScanResult(case.inputs(), [], [], case.incidents(), case.events())
-
-
-def flows(
-    paths: Paths,
-    *,
-    features: str = FeatureSet.VEDETTE,
-    settings: Settings = _DEFAULTS,
-    progress: Progress = _SILENT,
-) -> pl.DataFrame:
-    """The flow table of some evidence, in order of time. Damaged inputs cause a warning each.
-
-    With `features="cic"`, the flows and columns are those of the corrected CICFlowMeter.
-    """
-    store, reading = _read_flows(paths, FeatureSet.named(features), settings, progress)
-    for each in reading.inputs:
-        if each.problem:
-            warnings.warn(f"{each.path}: {each.problem}", stacklevel=2)
-    time = cic_columns.TIME if features == FeatureSet.CIC else "time"
-    return store.tables()[Table.FLOW].sort(time, maintain_order=True).collect()
-
-
-def write_flows(
-    paths: Paths,
-    output: str | os.PathLike[str],
-    *,
-    features: str = FeatureSet.VEDETTE,
-    settings: Settings = _DEFAULTS,
-    progress: Progress = _SILENT,
-) -> tuple[int, Report]:
-    """Write the flow table as .parquet or .csv, in bounded memory.
-
-    Returns the number of flows, and a report of what was read.
-    """
-    paths, output = _listed(paths), Path(output)
-    _spare(output, paths)
-    with table_file.writing(output) as write:
-        store, reading = _read_flows(paths, FeatureSet.named(features), settings, progress)
-        _spare(output, [each.path for each in reading.inputs])  # those found in folders
-        progress.stage("Writing", 0)
-        written = write(store.tables()[Table.FLOW])
-    return written, Report(reading.inputs, reading.passed_over, reading.notes, [])
-
-
-def _spare(output: Path, inputs: list[str]) -> None:
-    if output.resolve() in {Path(path).resolve() for path in inputs}:
-        raise OutputError("it is also an input", output)
-
-
-def _read_flows(
-    paths: Paths, features: FeatureSet, settings: Settings, progress: Progress
-) -> tuple[EventStore, Reading]:
-    schema = cic_columns.SCHEMA if features == FeatureSet.CIC else SCHEMAS[Table.FLOW]
-    store = EventStore(settings.event_memory_bytes, schemas=SCHEMAS | {Table.FLOW: schema})
-
-    def keep_flows(table: Table, rows: pl.DataFrame) -> None:
-        if table == Table.FLOW:
-            store.add(table, rows)
-
-    reader = EvidenceReader(keep_flows, settings, progress, flows_only=True, features=features)
-    return store, reader.read(_listed(paths))
 
 
 def _loaded(baseline: Baseline | str | os.PathLike[str] | None) -> Baseline | None:
@@ -202,9 +138,3 @@ def _for_scanning(models: ModelOrPath | Iterable[ModelOrPath]) -> list[Model]:
         if reason := detector.why_unusable(loaded[-1]):
             raise ModelError(reason, None if isinstance(given, Model) else given)
     return loaded
-
-
-def _listed(paths: Paths) -> list[str]:
-    return [
-        os.fspath(path) for path in ([paths] if isinstance(paths, str | os.PathLike) else paths)
-    ]

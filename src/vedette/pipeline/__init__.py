@@ -1,0 +1,1 @@
+"""Wires readers to detectors to the case, for every caller. Its functions are the Python API."""
