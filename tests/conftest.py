@@ -21,7 +21,7 @@ def public_data():
     folder = Path(os.environ.get("VEDETTE_TEST_DATA", Path(__file__).parents[2] / "shared/data"))
     if not folder.is_dir():
         pytest.skip("the public data is not here")
-    return folder
+    return folder.absolute()
 
 
 @pytest.fixture(scope="session")
