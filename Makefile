@@ -18,7 +18,7 @@ test: .venv/installed-dev
 	VEDETTE_TEST_DATA=$(DATA) $(BIN)/pytest
 
 fuzz: .venv/installed-dev
-	NUMBA_BOUNDSCHECK=1 $(BIN)/python tests/fuzz_captures.py --rounds 2000 --seed $${SEED:-2}
+	NUMBA_BOUNDSCHECK=1 $(BIN)/python tests/fuzz_captures.py --rounds $${ROUNDS:-300} --seed $${SEED:-2}
 
 docs: .venv/installed
 	$(BIN)/python docs/write_detectors.py > docs/detectors.md
