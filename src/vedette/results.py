@@ -4,7 +4,7 @@ import hashlib
 from dataclasses import dataclass, field
 from datetime import datetime
 from enum import StrEnum
-from typing import Any
+from typing import Any, Protocol
 
 from pydantic import BaseModel, ConfigDict
 
@@ -133,6 +133,18 @@ class Report:
     @property
     def findings(self) -> list[Finding]:
         return [finding for incident in self.incidents for finding in incident.findings]
+
+
+class _Timed(Protocol):
+    @property
+    def start(self) -> datetime: ...
+
+    @property
+    def end(self) -> datetime: ...
+
+
+def overlap(one: _Timed, other: _Timed) -> bool:
+    return one.start <= other.end and other.start <= one.end
 
 
 def stable_id(*parts: object) -> str:

@@ -14,7 +14,7 @@ from vedette.detectors.episodes import MOST_PARTIES, Episode, in_episodes, measu
 from vedette.events.store import Events
 from vedette.events.tables import Table, end_time
 from vedette.phrases import count, size, span
-from vedette.results import Finding, Severity
+from vedette.results import Finding, Severity, overlap
 
 _MOST_SPREAD = 0.45  # of logarithms: that of a sleep of 1 to 5 s; random arrivals have 1.28
 _FEW_PATHS = 10
@@ -163,7 +163,7 @@ def _best_views(episodes: list[Episode]) -> list[Episode]:
         places = [(episode.sources[0], each, episode["port"]) for each in episode.targets]
         if not any(
             (episode["name"] is None or other["name"] == episode["name"])
-            and _overlap(episode, other)
+            and overlap(episode, other)
             and episode["check_ins"] < _SEES_MORE * other["check_ins"]
             for place in places
             for other in seen[place]
@@ -181,13 +181,9 @@ def _once_each(findings: Iterable[Finding]) -> list[Finding]:
     for finding in findings:
         aliases = [(finding.sources[0], target) for target in finding.targets]
         earlier = (told[alias] for alias in aliases if alias in told)
-        first = next((each for each in earlier if _overlap(each, finding)), finding)
+        first = next((each for each in earlier if overlap(each, finding)), finding)
         if first is finding:
             kept.append(finding)
         first.targets[:] = list(dict.fromkeys(first.targets + finding.targets))[:MOST_PARTIES]
         told |= dict.fromkeys(aliases, first)
     return kept
-
-
-def _overlap(one: Episode | Finding, other: Episode | Finding) -> bool:
-    return one.start <= other.end and other.start <= one.end

@@ -6,7 +6,7 @@ from datetime import timedelta
 
 import polars as pl
 
-from vedette.detectors.detector import Context, Detector, threshold
+from vedette.detectors.detector import PERSISTENCE, Context, Detector, threshold
 from vedette.detectors.episodes import Episode, commonest, in_episodes, measured
 from vedette.detectors.web_requests import PATH, STATUS, is_outbound, path_of, requests
 from vedette.events.store import Events
@@ -78,7 +78,7 @@ class WebShell(Detector):
 
     id = "web-shell"
     kind = "web-attack"
-    tactic = "Persistence"
+    tactic = PERSISTENCE
     techniques = ("T1505.003",)
     tables = (Table.HTTP,)
     key = ("src", "dst", "path")

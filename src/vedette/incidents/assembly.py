@@ -8,7 +8,7 @@ from vedette.incidents.host_names import HostNames
 from vedette.incidents.linking import CROWD, Story, linked
 from vedette.incidents.parties import is_alarm
 from vedette.incidents.telling import Telling, of_attack, of_probing
-from vedette.results import Finding, Incident, Severity, stable_id
+from vedette.results import Finding, Incident, Severity, overlap, stable_id
 
 
 def incidents_of(findings: list[Finding], site: Site) -> list[Incident]:
@@ -46,8 +46,7 @@ def _with_bursts_explained(findings: list[Finding], site: Site) -> list[Finding]
         signs = {each["sign"] for each in finding.evidence["departures"] if each["is_alarming"]}
         hosts = {site.addresses.get(name, name) for name in finding.sources}
         return signs == {"rate"} and any(
-            each.start <= finding.end and finding.start <= each.end and hosts & set(each.targets)
-            for each in alarms
+            overlap(each, finding) and hosts & set(each.targets) for each in alarms
         )
 
     return [
@@ -66,7 +65,7 @@ def _without_echoes(story: Story) -> Story:
         for each in story
         if each.kind != "anomaly"
         or is_alarm(each)
-        or not any(alarm.start <= each.end and each.start <= alarm.end for alarm in alarms)
+        or not any(overlap(alarm, each) for alarm in alarms)
     ]
 
 

@@ -6,7 +6,7 @@ from vedette.detectors.anomaly import Anomaly
 from vedette.detectors.flow_model import FlowModel
 from vedette.detectors.user_model import UserModel
 from vedette.incidents.parties import is_alarm
-from vedette.results import Finding, Severity
+from vedette.results import Finding, Severity, overlap
 
 OPINIONS = (FlowModel.id, UserModel.id)
 _RAISED = {Severity.LOW: Severity.MEDIUM, Severity.MEDIUM: Severity.HIGH}
@@ -24,8 +24,7 @@ def _with_opinion(finding: Finding, opinions: list[Finding]) -> Finding:
     # An anomaly is an opinion too, and what the baseline knows is settled.
     is_open = finding.detector not in (*OPINIONS, Anomaly.id) and "usual" not in finding.evidence
     for opinion in opinions if is_open else ():
-        overlaps = opinion.start <= finding.end and finding.start <= opinion.end
-        if overlaps and not set(opinion.targets).isdisjoint(finding.targets):
+        if overlap(opinion, finding) and not set(opinion.targets).isdisjoint(finding.targets):
             # A weak sign and a model that knows another network do not make an alarm.
             may_raise = is_alarm(finding) or is_alarm(opinion)
             changes = {

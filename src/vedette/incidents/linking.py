@@ -7,6 +7,7 @@ from functools import partial
 
 import polars as pl
 
+from vedette.detectors.detector import PERSISTENCE
 from vedette.events.site import Site
 from vedette.incidents.parties import actors, is_alarm, taken
 from vedette.results import Finding
@@ -130,7 +131,7 @@ def _failed_in_view(finding: Finding, site: Site) -> bool:
 
 
 def _has_succeeded(finding: Finding) -> bool:
-    has_foothold = finding.tactic == "Persistence" and is_alarm(finding)
+    has_foothold = finding.tactic == PERSISTENCE and is_alarm(finding)
     return bool(has_foothold or taken(finding) or finding.evidence.get("secrets_served"))
 
 

@@ -13,7 +13,7 @@ from vedette.errors import SettingsError
 from vedette.events.domains import is_under
 from vedette.events.names import is_address
 from vedette.events.site import Site
-from vedette.results import Finding, Severity, Suppressed
+from vedette.results import Finding, Severity, Suppressed, overlap
 from vedette.settings import Party, Suppression
 
 
@@ -52,11 +52,10 @@ class Suppressions:
 
 def _is_echo(anomaly: Finding, other: Finding) -> bool:
     """Whether an anomaly is only the traffic of another finding, measured another way."""
-    is_then = anomaly.start <= other.end and other.start <= anomaly.end
     is_between = set(anomaly.sources[:1]) <= set(other.sources) and set(anomaly.targets[:1]) <= set(
         other.targets
     )
-    return is_then and is_between
+    return overlap(anomaly, other) and is_between
 
 
 def _covers(rule: Suppression, finding: Finding, site: Site) -> bool:

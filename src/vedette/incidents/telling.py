@@ -5,7 +5,7 @@ from datetime import datetime
 from typing import NamedTuple
 
 from vedette.detectors.catalogue import DETECTORS
-from vedette.detectors.detector import COMMAND_AND_CONTROL, EXFILTRATION
+from vedette.detectors.detector import COMMAND_AND_CONTROL, EXFILTRATION, PERSISTENCE
 from vedette.events.site import Site
 from vedette.incidents import chains
 from vedette.incidents.linking import Story
@@ -56,7 +56,7 @@ def of_attack(story: Story, site: Site) -> Telling:
             severity,
             DETECTORS[clouds[0].detector].advice,
         )
-    planted = (each.detector for each in alarms if each.tactic == "Persistence")
+    planted = (each.detector for each in alarms if each.tactic == PERSISTENCE)
     steps = [_advice(hosts, alarms), *(DETECTORS[id].advice for id in dict.fromkeys(planted))]
     advice = " ".join(filter(None, steps)) if steps[0] else DETECTORS[lead.detector].advice
     if pivot := max(_pivots(alarms), key=lambda each: each[2], default=None):
