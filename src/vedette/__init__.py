@@ -22,7 +22,7 @@ if TYPE_CHECKING:
     from vedette.results import Finding, Incident, Severity
     from vedette.settings import Settings
 
-__version__ = "0.3.0"
+__version__ = "0.4.0"
 __all__ = [
     "Evaluation",
     "Finding",

@@ -25,6 +25,10 @@ class BaselineError(VedetteError):
     """A baseline file is damaged or from a later release."""
 
 
+class RuleError(VedetteError):
+    """Rules or indicators are missing, or none of them can be used."""
+
+
 class CaseError(VedetteError):
     """A case folder cannot be opened or written."""
 

@@ -118,6 +118,14 @@ def scan(
             metavar="FILE", help="Also report departures from what `vedette baseline` learned."
         ),
     ] = None,
+    rules: Annotated[
+        list[str] | None,
+        typer.Option(metavar="PATH", help="Also run Suricata, Snort or Sigma rules; repeatable."),
+    ] = None,
+    intel: Annotated[
+        list[str] | None,
+        typer.Option(metavar="PATH", help="Also look for these indicators; repeatable."),
+    ] = None,
     home_net: HomeNet = None,
     since: Since = None,
     until: Until = None,
@@ -143,6 +151,8 @@ def scan(
             case=case,
             models=model or (),
             baseline=baseline,
+            rules=rules or (),
+            intel=intel or (),
             since=since,
             until=until,
             hosts=host or (),

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
-from typing import Any, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar
 
 import polars as pl
 
@@ -13,6 +13,10 @@ from vedette.events.store import Events
 from vedette.events.tables import Table
 from vedette.learning.model import Model
 from vedette.results import Finding, Severity, stable_id
+from vedette.rules.rulebook import Rulebook
+
+if TYPE_CHECKING:
+    from vedette.rules.intel.loading import Indicators
 
 RECONNAISSANCE, INITIAL_ACCESS, DISCOVERY = "Reconnaissance", "Initial Access", "Discovery"
 CREDENTIAL_ACCESS, LATERAL_MOVEMENT = "Credential Access", "Lateral Movement"
@@ -29,6 +33,8 @@ class Context:
     models: Sequence[Model] = ()  # the user's own, of flows
     log_models: Sequence[Model] = ()
     baseline: Baseline | None = None
+    rules: Rulebook = field(default_factory=Rulebook)
+    intel: "Indicators | None" = None
 
     def is_home(self, addresses: pl.Series) -> pl.Series:
         return self.site.is_ours(addresses)

@@ -17,6 +17,8 @@ from vedette.incidents.suppression import Suppressions, with_habits
 from vedette.learning.model import Model
 from vedette.progress import Progress
 from vedette.results import Finding, Report
+from vedette.rules.intel.loading import Indicators
+from vedette.rules.rulebook import Rulebook
 from vedette.settings import Settings
 
 
@@ -29,7 +31,10 @@ class Analysis:
         progress: Progress,
         models: Sequence[Model] = (),
         baseline: Baseline | None = None,
+        rules: Rulebook | None = None,
+        intel: Indicators | None = None,
     ) -> None:
+        self._rules, self._intel = rules or Rulebook(), intel
         self._settings, self._progress = settings, progress
         self._models, self._baseline = [m for m in models if not m.card.sequences], baseline
         self._log_models = [model for model in models if model.card.sequences]
@@ -42,6 +47,7 @@ class Analysis:
         site = self.site(events)
         findings, suppressed = self.suppressions.apply(self.findings(site), site)
         notes = [*blind_spots(events), *self.suppressions.notes]
+        notes += self._rules.notes() + (self._intel.notes if self._intel else [])
         notes += [note for model in self._models for note in user_model.notes(model, events)]
         notes += [note for model in self._log_models for note in log_model.notes(model, events)]
         is_compared = Anomaly.id not in self._settings.disabled
@@ -61,6 +67,8 @@ class Analysis:
         return Site(events, home, infers, learned, self._places)
 
     def findings(self, site: Site) -> list[Finding]:
-        context = Context(site, self._models, self._log_models, self._baseline)
+        context = Context(
+            site, self._models, self._log_models, self._baseline, self._rules, self._intel
+        )
         findings = catalogue.run(self._detectors, site.events, context, self._progress)
         return with_habits(findings, self._baseline) if self._baseline else findings

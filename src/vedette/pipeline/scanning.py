@@ -23,6 +23,8 @@ from vedette.paths import Paths, check_outputs, listed
 from vedette.progress import Progress
 from vedette.readers.evidence import EvidenceReader
 from vedette.results import Report
+from vedette.rules.intel.loading import Indicators, load_intel
+from vedette.rules.rulebook import Rulebook, load_rules
 from vedette.settings import Settings
 
 _DEFAULTS, _SILENT = Settings(), Progress()
@@ -53,6 +55,8 @@ def scan(
     case: str | os.PathLike[str] | None = None,
     models: ModelOrPath | Iterable[ModelOrPath] = (),
     baseline: Baseline | str | os.PathLike[str] | None = None,
+    rules: Rulebook | Paths = (),
+    intel: Indicators | Paths = (),
     since: Time = None,
     until: Time = None,
     hosts: str | Iterable[str] = (),
@@ -63,10 +67,14 @@ def scan(
     With `case`, the evidence joins what that folder holds and the result covers all of it.
     `models` are your own, of flows or of logs; they run beside the shipped ones.
     `baseline` is what `learn_baseline` made, or its file; departures from it are reported too.
+    `rules` are Suricata, Snort or Sigma rules and `intel` lists of indicators: paths, or loaded.
     `since`, `until` (UTC unless they have a zone) and `hosts` narrow the result, never the case.
     """
     narrowing = Narrowing(since, until, hosts)
-    analyse = Analysis(settings, progress, _for_scanning(models), _loaded(baseline))
+    rulebook, indicators = _rulebook(rules, settings), _indicators(intel, settings)
+    analyse = Analysis(
+        settings, progress, _for_scanning(models), _loaded(baseline), rulebook, indicators
+    )
     outcome = None
     if case is None:
         store = EventStore(settings.event_memory_bytes)
@@ -128,6 +136,20 @@ def open_case(folder: str | os.PathLike[str]) -> ScanResult:
 
 def _loaded(baseline: Baseline | str | os.PathLike[str] | None) -> Baseline | None:
     return baseline if isinstance(baseline, Baseline | None) else baseline_file.read(baseline)
+
+
+def _rulebook(rules: Rulebook | Paths, settings: Settings) -> Rulebook:
+    if isinstance(rules, Rulebook):
+        return rules
+    paths = listed(rules) or listed(settings.rules)
+    return load_rules(paths, settings) if paths else Rulebook()
+
+
+def _indicators(intel: Indicators | Paths, settings: Settings) -> Indicators | None:
+    if isinstance(intel, Indicators):
+        return intel
+    paths = listed(intel) or listed(settings.intel)
+    return load_intel(paths) if paths else None
 
 
 def _for_scanning(models: ModelOrPath | Iterable[ModelOrPath]) -> list[Model]:

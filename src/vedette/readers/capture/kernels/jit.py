@@ -1,7 +1,5 @@
 """How kernels are compiled and cached."""
 
-import hashlib
-import os
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -9,11 +7,12 @@ from typing import Any, TypeAlias, TypeVar, cast
 
 import numba
 import numpy as np
-import platformdirs
 from numba.core import event
 from numba.core.caching import FunctionCache
 from numba.extending import register_jitable
 from numpy.typing import NDArray
+
+from vedette.cache import cache_folder
 
 Bytes: TypeAlias = NDArray[np.uint8]
 Numbers: TypeAlias = NDArray[np.int64]
@@ -25,21 +24,10 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 _OPTIONS = {"_nrt": False, "error_model": "numpy"}
 
 
-def _cache_folder() -> str | None:
-    """A folder for exactly these sources and flags: Numba itself notices a change in neither."""
-    digest = hashlib.sha256(f"{numba.__version__} {numba.config.BOUNDSCHECK}".encode())
-    for source in sorted(Path(__file__).parent.glob("*.py")):
-        digest.update(source.read_bytes())
-    root = Path(os.environ.get("VEDETTE_CACHE_DIR") or platformdirs.user_cache_dir("vedette"))
-    folder = root / f"kernels-{digest.hexdigest()[:16]}"
-    try:
-        folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-    except OSError:
-        return None
-    return str(folder) if os.access(folder, os.W_OK) else None
-
-
-CACHE_FOLDER = _cache_folder()
+# Numba itself notices a change neither in a callee's source nor in this flag.
+CACHE_FOLDER = cache_folder(
+    "kernels", Path(__file__).parent, f"{numba.__version__} {numba.config.BOUNDSCHECK}".encode()
+)
 
 
 class _QuickCache(FunctionCache):  # type: ignore[misc]
@@ -56,7 +44,7 @@ def kernel(function: Function) -> Function:
     compiled = numba.njit(nogil=True, no_cfunc_wrapper=True, **_OPTIONS)(function)
     if CACHE_FOLDER:
         # A cache picks its place when it is made; other users of Numba keep theirs.
-        theirs, numba.config.CACHE_DIR = numba.config.CACHE_DIR, CACHE_FOLDER
+        theirs, numba.config.CACHE_DIR = numba.config.CACHE_DIR, str(CACHE_FOLDER)
         try:
             compiled._cache = _QuickCache(function)
         finally:

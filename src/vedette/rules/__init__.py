@@ -1,0 +1,1 @@
+"""Rules and indicators that people already have: loading and matching."""

@@ -1,0 +1,1 @@
+"""Lists of indicators: addresses, names, URLs, fingerprints and hashes."""

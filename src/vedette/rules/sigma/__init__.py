@@ -1,0 +1,1 @@
+"""Sigma rules, as Polars expressions over logs."""
