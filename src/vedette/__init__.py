@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from vedette.pipeline.scanning import ScanResult, learn_baseline, open_case, scan
     from vedette.progress import Progress
     from vedette.results import Finding, Incident, Severity
+    from vedette.rules.rulebook import load_rules
     from vedette.settings import Settings
 
 __version__ = "0.4.0"
@@ -38,6 +39,7 @@ __all__ = [
     "evaluate",
     "flows",
     "learn_baseline",
+    "load_rules",
     "mark_harmless",
     "mine_templates",
     "open_case",
@@ -52,6 +54,7 @@ _HOMES = {
     "errors": ["VedetteError"],
     "progress": ["Progress"],
     "results": ["Finding", "Incident", "Severity"],
+    "rules.rulebook": ["load_rules"],
     "settings": ["Settings"],
     "pipeline.flow_table": ["flows", "write_flows"],
     "pipeline.scanning": ["ScanResult", "learn_baseline", "open_case", "scan"],

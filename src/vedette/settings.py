@@ -84,6 +84,7 @@ class Settings(BaseModel):
     thresholds: dict[str, dict[str, Annotated[float, Field(gt=0, le=1e9)]]] = {}
     suppress: tuple[Suppression, ...] = ()
     rules: tuple[Path, ...] = ()
+    rule_variables: dict[str, str] = {}
     intel: tuple[Path, ...] = ()
     log_year: Annotated[int, Field(ge=1970, le=2190)] | None = None
     log_zone: Annotated[str, AfterValidator(_zone)] | None = None

@@ -37,6 +37,7 @@ from vedette.detectors.sensor_alert import SensorAlert
 from vedette.detectors.slow_guessing import SlowGuessing
 from vedette.detectors.slow_http import SlowHttp
 from vedette.detectors.stolen_key import StolenKey
+from vedette.detectors.suricata_rule import SuricataRule
 from vedette.detectors.syn_flood import SynFlood
 from vedette.detectors.udp_flood import UdpFlood
 from vedette.detectors.unusual_login import UnusualLogin
@@ -67,7 +68,7 @@ DETECTORS: dict[str, type[Detector]] = {
         *(RemoteExecution, WinrmShell, AdminFanOut, DirectoryReplication, Zerologon, Kerberoasting),
         *(Beacon, Dga, DnsTunnel, LongQueries, Upload, IcmpTunnel),
         *(WebScan, WebInjection, WebShell, WebLogins),
-        *(SensorAlert, Anomaly, FlowModel, UserModel),
+        *(SensorAlert, SuricataRule, Anomaly, FlowModel, UserModel),
         *(LogAnomaly, LogModel),
     )
 }

@@ -1,5 +1,6 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import ClassVar
 
 import polars as pl
 
@@ -46,16 +47,21 @@ class SensorAlert(Detector):
     kind = "signature"
     tactic = ""
     techniques = ()
-    tables = (Table.ALERT,)
+    tables: ClassVar[tuple[Table, ...]] = (Table.ALERT,)
     key = ("rule_id", "party")
     quiet_seconds = 6 * 3600
     harmless = "A rule that is broader than its name."
     advice = "Read the rule, and look at the alert's packet or payload in the sensor's log."
 
+    whose: ClassVar[str] = "Suricata's rule"
+
     alerts: float = threshold(1, "alerts", "One match of a good rule is enough.")
 
+    def more_measures(self) -> dict[str, pl.Expr]:
+        return {}
+
     def detect(self, events: Events, context: Context) -> Iterator[Finding]:
-        rows = events[Table.ALERT].collect()
+        rows = events[self.tables[0]].collect()
         if rows.is_empty():
             return
         category, priority, src = map(pl.col, ("category", "priority", "src"))
@@ -86,6 +92,7 @@ class SensorAlert(Detector):
             is_ours=pl.col("is_ours").all(),
             is_within=(pl.col("is_ours") & pl.col("is_at_ours")).all(),
             is_urgent=pl.col("is_urgent").all(),
+            **self.more_measures(),
         ):
             tactic, techniques, is_ours, is_within, is_urgent = map(
                 episode.measures.pop, ("tactic", "techniques", "is_ours", "is_within", "is_urgent")
@@ -98,8 +105,9 @@ class SensorAlert(Detector):
             yield self.finding(
                 episode,
                 f"{episode.who} set off {signature}",
-                f"Suricata's rule {episode['rule_id']} matched {count(episode['count'], 'time')} in"
+                f"{self.whose} {episode['rule_id']} matched {count(episode['count'], 'time')} in"
                 f" {episode.length}, towards {episode.whom} on {listing(episode['ports'])}."
+                + (f" Named: {listing(names)}." if (names := episode.measures.get("names")) else "")
                 + (f" Its class: {episode['category']}." if episode["category"] else ""),
                 severity,
                 tactic=(_FROM_INSIDE.get(tactic, tactic) if is_within else tactic) or "",

@@ -43,6 +43,7 @@ class Table(StrEnum):
     ARP = "arp"
     ICMP = "icmp"
     ALERT = "alert"
+    MATCH = "match"
     LOG = "log"
     ACTION = "action"
 
@@ -62,6 +63,13 @@ _EACH_SIDE: Columns = {
     **dict.fromkeys(("syn", "fin", "rst", "psh", "ack", "urg"), pl.UInt32),
     "ttl": pl.UInt8,
     "window": pl.UInt16,
+}
+_ALERT: Columns = {
+    **_CONVERSATION,
+    "rule_id": pl.Int64,
+    **dict.fromkeys(("signature", "category", "tactic"), pl.String),
+    "priority": pl.UInt16,
+    "techniques": pl.List(pl.String),
 }
 _OWN_COLUMNS: dict[Table, Columns] = {
     Table.FLOW: {
@@ -147,12 +155,11 @@ _OWN_COLUMNS: dict[Table, Columns] = {
         "event_id": pl.UInt32,
         "fields": pl.String,
     },
-    Table.ALERT: {
-        **_CONVERSATION,
-        "rule_id": pl.Int64,
-        **dict.fromkeys(("signature", "category", "tactic"), pl.String),
-        "priority": pl.UInt16,
-        "techniques": pl.List(pl.String),
+    Table.ALERT: _ALERT,
+    Table.MATCH: {
+        **_ALERT,
+        **dict.fromkeys(("name", "rule_file"), pl.String),
+        "references": pl.List(pl.String),
     },
 }
 SCHEMAS = {

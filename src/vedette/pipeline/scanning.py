@@ -71,18 +71,26 @@ def scan(
     `since`, `until` (UTC unless they have a zone) and `hosts` narrow the result, never the case.
     """
     narrowing = Narrowing(since, until, hosts)
-    rulebook, indicators = _rulebook(rules, settings), _indicators(intel, settings)
+    rulebook, indicators = _rulebook(rules, settings, progress), _indicators(intel, settings)
     analyse = Analysis(
         settings, progress, _for_scanning(models), _loaded(baseline), rulebook, indicators
     )
     outcome = None
     if case is None:
         store = EventStore(settings.event_memory_bytes)
-        reading = EvidenceReader(store.add, settings, progress).read(listed(paths))
+        reading = EvidenceReader(
+            store.add, settings, progress, matcher=rulebook.matching(store.add)
+        ).read(listed(paths))
     else:
         with cases.opened(Path(case), to_write=True) as opened:
             store = EventStore(settings.event_memory_bytes, opened.events_folder)
-            reader = EvidenceReader(store.add, settings, progress, opened.input_sizes())
+            reader = EvidenceReader(
+                store.add,
+                settings,
+                progress,
+                opened.input_sizes(),
+                matcher=rulebook.matching(store.add),
+            )
             reading = reader.read(listed(paths))
             opened.add(store, reading.inputs, reading.digests)
             reading = replace(reading, inputs=opened.inputs())
@@ -138,11 +146,11 @@ def _loaded(baseline: Baseline | str | os.PathLike[str] | None) -> Baseline | No
     return baseline if isinstance(baseline, Baseline | None) else baseline_file.read(baseline)
 
 
-def _rulebook(rules: Rulebook | Paths, settings: Settings) -> Rulebook:
+def _rulebook(rules: Rulebook | Paths, settings: Settings, progress: Progress) -> Rulebook:
     if isinstance(rules, Rulebook):
         return rules
     paths = listed(rules) or listed(settings.rules)
-    return load_rules(paths, settings) if paths else Rulebook()
+    return load_rules(paths, settings=settings, progress=progress) if paths else Rulebook()
 
 
 def _indicators(intel: Indicators | Paths, settings: Settings) -> Indicators | None:

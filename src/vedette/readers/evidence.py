@@ -6,6 +6,7 @@ from contextlib import ExitStack
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
+from typing import TYPE_CHECKING, Protocol
 
 import polars as pl
 
@@ -36,6 +37,9 @@ from vedette.readers.zeek.reader import read_zeek
 from vedette.results import Input, PassedOver
 from vedette.settings import Settings
 
+if TYPE_CHECKING:
+    from vedette.readers.capture.tap import Inspector
+
 _OPENING_BYTES = 1024
 
 
@@ -58,6 +62,16 @@ class _Planned:
     lacks_year: bool = False
 
 
+class Matcher(Protocol):
+    """Sees what is not kept: the payloads of captures, and logged rows before secrets are masked."""
+
+    def inspector(self) -> "Inspector": ...
+
+    def add_logged(self, table: Table, rows: pl.DataFrame) -> None: ...
+
+    def close(self) -> list[str]: ...
+
+
 class EvidenceReader:
     """One pass over some evidence.
 
@@ -75,7 +89,9 @@ class EvidenceReader:
         flows_only: bool = False,
         features: FeatureSet = FeatureSet.VEDETTE,
         any_text: bool = False,
+        matcher: Matcher | None = None,
     ) -> None:
+        self._matcher, self._is_past_captures = matcher, False
         self._store, self._settings, self._progress = sink, settings, progress
         self._any_text, self._clock, self._is_dated = any_text, Clock(settings), True
         self._digest_at = digest_at
@@ -95,6 +111,7 @@ class EvidenceReader:
             self._progress.stage("Reading", sum(planned.source.stored_bytes for planned in plan))
             if captures := [planned for planned in plan if planned.format in formats.CAPTURES]:
                 self._read_captures(sorted(captures, key=lambda planned: planned.starts))
+            self._is_past_captures = True
             for planned in plan:
                 if planned.format not in formats.CAPTURES and not planned.lacks_year:
                     self._read_log(self._open(planned))
@@ -106,6 +123,7 @@ class EvidenceReader:
                     self._read_log(self._open(planned))
             self._reading.notes += [*self._export_notes(), *self._collector.notes()]
             self._reading.notes += [*self._stitcher.notes(), *self._clock.notes()]
+            self._reading.notes += self._matcher.close() if self._matcher else []
         for opened in self._opened:
             self._account(opened)
         if not any(each.records for each in self._reading.inputs):
@@ -115,6 +133,8 @@ class EvidenceReader:
     def _sink(self, table: Table, rows: pl.DataFrame) -> None:
         if self._is_dated and not self._flows_only:
             self._clock.saw(rows["time"])
+        if self._matcher and self._is_past_captures:
+            self._matcher.add_logged(table, rows)
         if table == Table.HTTP and not self._flows_only:
             rows = without_secrets(rows)
         self._store(table, rows)
@@ -160,8 +180,9 @@ class EvidenceReader:
             exports = Exports(self._collector)
             self._export_notes = exports.notes
         files = [(planned.starts, partial(self._open, planned)) for planned in captures]
+        inspector = self._matcher.inspector() if self._matcher else None
         self._reading.notes += read_captures(
-            files, self._sink, self._settings, self._flows_only, self._features, exports
+            files, self._sink, self._settings, self._flows_only, self._features, exports, inspector
         )
 
     def _pass_over(self, name: str, reason: str) -> None:

@@ -1,15 +1,12 @@
 """Packets to events. The meter keeps all state between batches, files and calls."""
 
-from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from typing import NamedTuple
 
 import numpy as np
 import polars as pl
 
 from vedette.events.store import Sink
 from vedette.events.tables import Table
-from vedette.readers.capture import columns
 from vedette.readers.capture.arp_rows import ArpRows
 from vedette.readers.capture.decoder import Batch
 from vedette.readers.capture.excerpts.reader import Excerpts
@@ -17,33 +14,16 @@ from vedette.readers.capture.flow_rows import flow_rows
 from vedette.readers.capture.kernels import flows, index, messages, reassembly
 from vedette.readers.capture.kernels.jit import Bytes, Numbers, Records
 from vedette.readers.capture.kernels.metering import end_flows, meter_packets
+from vedette.readers.capture.kernels.packet import PACKET
 from vedette.readers.capture.kernels.parsing import parse_segments
 from vedette.readers.capture.message_rows import MessageRows
+from vedette.readers.capture.tap import Inspector, Tap
 
 _ROWS_AT_ONCE = 1 << 15
 _LINGER = 5_000_000_000  # after both FINs or a reset, for the last ACK and repeats
 _IMPATIENCE = 16  # how much sooner than others unanswered flows make room
 _NO_DATA: Bytes = np.empty(0, np.uint8)
-
-
-class StreamBytes(NamedTuple):
-    """Reassembled payload, valid only during the call that it is handed to.
-
-    `segments` has the layout `reassembly.SEGMENT`. Each side's bytes come once and in order.
-    """
-
-    segments: Records
-    uids: Numbers  # of each segment's flow
-    data: Bytes
-    released: Bytes
-
-    def pieces(self) -> Iterator[tuple[str, bool, int, bytes]]:
-        """Each segment as its flow's uid, whether the flow's source sent it, position and bytes."""
-        for segment, uid in zip(self.segments, columns.uids(self.uids), strict=True):
-            if size := segment["size"]:
-                payload = (self.released if segment["was_held"] else self.data)[segment["start"] :]
-                from_source, position = bool(segment["from_origin"]), int(segment["position"])
-                yield uid, from_source, position, payload[:size].tobytes()
+_NO_PACKETS: Records = np.empty(0, PACKET)
 
 
 class Meter:
@@ -53,11 +33,11 @@ class Meter:
         self,
         sink: Sink,
         max_flows: int,
-        on_stream: Callable[[StreamBytes], None] | None = None,
+        inspector: Inspector | None = None,
         flows_only: bool = False,
     ) -> None:
         self.ended_early = 0
-        self._sink, self._on_stream, self._flows_only = sink, on_stream, flows_only
+        self._sink, self._flows_only = sink, flows_only
         self._files: list[str] = []
         self._table = index.new_flow_table(max_flows, flows.FLOW, flows.SIDE)
         self._streams = reassembly.new_streams()
@@ -68,6 +48,7 @@ class Meter:
         self._messages = MessageRows(sink)
         self._excerpts = Excerpts(sink, self._files)
         self._arp = ArpRows(sink, self._files)
+        self._tap = inspector and Tap(inspector, self._table, self._files)
 
     @property
     def dropped_messages(self) -> int:
@@ -85,8 +66,8 @@ class Meter:
             self._arp.add(batch)
         while len(packets):
             metered = meter_packets(data, packets, self._table, self._streams)
+            self._parse(data, packets[:metered])
             packets = packets[metered:]
-            self._parse(data)
             if not metered:
                 self._make_room(int(packets[0]["time"]))
 
@@ -124,7 +105,9 @@ class Meter:
         table, remaining = self._table, rows
         while len(remaining):
             remaining = remaining[end_flows(remaining, table, self._streams) :]
-            self._parse(_NO_DATA)
+            self._parse(_NO_DATA, _NO_PACKETS)
+        if self._tap:
+            self._tap.end(rows)
         self._drain(ending=table.flows["uid"][rows])
         blocks = (rows[at : at + _ROWS_AT_ONCE] for at in range(0, len(rows), _ROWS_AT_ONCE))
         # The decoder soon has to wait for this, so its core may as well help.
@@ -142,15 +125,14 @@ class Meter:
     def _rows(self, rows: Numbers) -> pl.DataFrame:
         return flow_rows(self._table, rows, self._files)
 
-    def _parse(self, data: Bytes) -> None:
+    def _parse(self, data: Bytes, packets: Records) -> None:
         counts, released = self._streams.counts, self._streams.released
         segments = self._streams.segments[: counts["segments"][0]]
-        if self._on_stream and len(segments):
-            uids = self._table.flows["uid"][segments["side"] >> 1]
-            self._on_stream(StreamBytes(segments, uids, data, released))
         state = self._table, self._readers, self._carry, self._scratch, self._out
         while len(segments := segments[parse_segments(data, released, segments, *state) :]):
             self._drain(ending=np.empty(0, np.int64))
+        if self._tap:
+            self._tap.add(data, packets, self._streams)
         counts["segments"] = counts["released"] = 0
 
     def _drain(self, ending: Numbers) -> None:

@@ -13,6 +13,7 @@ from vedette.readers.capture.cic_meter import CicMeter
 from vedette.readers.capture.decoder import Batch, Decoder, Pending
 from vedette.readers.capture.exports import Exports
 from vedette.readers.capture.meter import Meter
+from vedette.readers.capture.tap import Inspector
 from vedette.readers.opened import Opened
 from vedette.settings import Settings
 
@@ -27,13 +28,14 @@ def read_captures(
     flows_only: bool,
     features: FeatureSet,
     exports: Exports | None = None,
+    inspector: Inspector | None = None,
 ) -> list[str]:
     """Read files, given in order with their first packets' times, as one. Return notes on it."""
     decoder = Decoder(settings.chunk_bytes, _BUFFERS)
     meter = (
         CicMeter(sink, settings.max_flows)
         if features == FeatureSet.CIC
-        else Meter(sink, settings.max_flows, flows_only=flows_only)
+        else Meter(sink, settings.max_flows, inspector, flows_only)
     )
 
     def start(open_file: Callable[[], Opened]) -> CaptureFile:

@@ -46,9 +46,10 @@ def meter_packets(data: Bytes, packets: Records, table: FlowTable, streams: Stre
             return index
         flow, side, peer = table.flows[sender >> 1], table.sides[sender], table.sides[sender ^ 1]
         count_packet(flow, side, sender & 1, packet)
+        first_new = streams.counts[0].segments
+        packet.side, packet.segments = sender, first_new
         if packet.is_repeat or not packet.has_ports:
             continue
-        first_new = streams.counts[0].segments
         if packet.protocol == TCP:
             if peer.held and packet.flags & ACK:  # what the peer has received will not be resent
                 release(streams, peer, sender ^ 1, position_of(peer, packet.acknowledged))
@@ -62,6 +63,7 @@ def meter_packets(data: Bytes, packets: Records, table: FlowTable, streams: Stre
             segment.start, segment.size, segment.sent = packet.start, packet.captured, packet.size
             segment.code = packet.dst_port
         _mark_directions(table, streams, first_new)
+        packet.segments = streams.counts[0].segments
     return len(packets)
 
 

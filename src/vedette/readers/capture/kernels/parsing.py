@@ -130,6 +130,12 @@ def _after_gap(is_end: bool, flow: Record, reader: Record, peer: Record, out: Ou
         reader.mode = ANYTHING
 
 
+@step
+def _stamp(segment: Record, flow: Record, reader: Record) -> None:
+    segment.service, segment.client = flow.service, flow.client
+    segment.is_sealed = reader.mode == SSH_ENCRYPTED
+
+
 @kernel
 def parse_segments(
     data: Bytes,
@@ -156,6 +162,7 @@ def parse_segments(
             reader.time, reader.file, reader.offset = segment.time, segment.file, segment.offset
         if flow.protocol != TCP:
             _read_datagram(view, segment, table, reader, out)
+            _stamp(segment, flow, reader)
             continue
         if 0 < segment.gap <= reader.to_skip:
             reader.to_skip -= segment.gap
@@ -189,6 +196,7 @@ def parse_segments(
             _keep(carry, readers, reader, view)
         elif reader.carried:
             carry.owners[reader.slot] = reader.carried = 0
+        _stamp(segment, flow, reader)
         if segment.gap:
             _after_gap(segment.gap == END, flow, reader, peer, out)
     return len(segments)

@@ -30,6 +30,9 @@ SEGMENT = layout(
     size="i4",
     sent="i4",  # the size of a datagram's payload before the capture cut it
     code="i2",  # ICMP's
+    service="i1",  # the parsers': the flow's service and client once this is read, or 0
+    client="i1",
+    is_sealed="?",  # SSH has begun to encrypt
     was_held="?",  # then it lies in `released`, not in the chunk
     from_origin="?",
 )
@@ -72,8 +75,8 @@ def add_segment(streams: Streams, sender: int, position: int, place: Record) -> 
     streams.counts[0].segments += 1
     segment.time, segment.file, segment.offset = place.time, place.file, place.offset
     segment.side, segment.position = sender, position
-    segment.gap = segment.start = segment.size = 0
-    segment.was_held = False
+    segment.gap = segment.start = segment.size = segment.service = segment.client = 0
+    segment.was_held = segment.is_sealed = False
     return segment
 
 

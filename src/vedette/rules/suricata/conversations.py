@@ -1,0 +1,91 @@
+"""Turns the pieces of a capture into the messages that rules know, keeping what is unfinished."""
+
+from collections import OrderedDict, deque
+from collections.abc import Iterable, Iterator
+
+from vedette.readers.capture.fingerprints import ja3
+from vedette.readers.capture.kernels.messages import DNS, HTTP, SSH, TLS
+from vedette.rules.suricata import handshakes
+from vedette.rules.suricata.buffers import PAYLOAD, Message, unescaped
+from vedette.rules.suricata.http import HttpMessage, HttpReader, Place
+from vedette.rules.suricata.http_buffers import request_buffers, response_buffers
+from vedette.rules.suricata.rule import Sighting
+
+_MOST_HELD_BYTES, _MOST_CONVERSATIONS = 256 << 20, 1 << 16
+
+
+class Conversations:
+    def __init__(self) -> None:
+        self._http: OrderedDict[object, tuple[HttpReader, HttpReader]] = OrderedDict()
+        self._hellos: dict[object, bytes] = {}  # of servers whose certificate is still to come
+        self._held_bytes = 0
+        self.dropped = 0
+
+    def messages(
+        self,
+        service: int,
+        seen: Sighting,
+        data: bytes,
+        names: bytes,
+        place: Place,
+        edges: list[bool],
+    ) -> Iterator[tuple[Message, Place]]:
+        """`names` are the parsers' lines on the data; `edges`, whether it is first and last."""
+        if service == HTTP:
+            yield from self._http_messages(seen, data, place, edges[1])
+        elif service == DNS:
+            for line in names.splitlines():
+                yield {"dns.query": [unescaped(line.partition(b"\t")[0])], PAYLOAD: [data]}, place
+        elif service == SSH:
+            yield {**handshakes.banner_buffers(data), PAYLOAD: [data]}, place
+        elif service == TLS and seen.from_client:
+            yield {**_client_buffers(names), PAYLOAD: [data]}, place
+        elif edges[0] or seen.uid in self._hellos:
+            stream = self._hellos.pop(seen.uid, b"")
+            self._held_bytes -= len(stream)
+            buffers, wants_more = handshakes.server_buffers(stream := stream + data)
+            if wants_more and not edges[1] and self._held_bytes < _MOST_HELD_BYTES:
+                self._hellos[seen.uid] = stream
+                self._held_bytes += len(stream)
+            else:
+                yield {**buffers, PAYLOAD: [stream]}, place
+
+    def forget(self, uids: Iterable[object]) -> None:
+        for uid in uids:
+            self._held_bytes -= len(self._hellos.pop(uid, b"")) + _held(self._http.pop(uid, ()))
+
+    def _http_messages(
+        self, seen: Sighting, data: bytes, place: Place, is_cut: bool
+    ) -> Iterator[tuple[Message, Place]]:
+        if not (readers := self._http.pop(seen.uid, None)):
+            methods: deque[bytes] = deque()
+            readers = HttpReader(False, methods), HttpReader(True, methods)
+        self._http[seen.uid], reader = readers, readers[seen.from_client]
+        self._held_bytes -= reader.held_bytes
+        messages = reader.add(data, place) + (list(reader.cut()) if is_cut else [])
+        self._held_bytes += reader.held_bytes
+        while self._http and (
+            self._held_bytes > _MOST_HELD_BYTES or len(self._http) > _MOST_CONVERSATIONS
+        ):
+            held = _held(self._http.popitem(last=False)[1])
+            self._held_bytes -= held
+            self.dropped += held > 0
+        for message in messages:
+            buffers = (request_buffers if seen.from_client else response_buffers)(message)
+            yield {**buffers, PAYLOAD: [_as_sent(message)]}, message.place
+
+
+def _held(readers: Iterable[HttpReader]) -> int:
+    return sum(reader.held_bytes for reader in readers)
+
+
+def _as_sent(message: HttpMessage) -> bytes:
+    return b"%b\r\n%b%b" % (message.line, message.raw_headers, message.body)
+
+
+def _client_buffers(line: bytes) -> Message:
+    name, text, *_ = *line.rstrip(b"\n").split(b"\t"), b""
+    buffers = {"tls.sni": [unescaped(name)]} if name else {}
+    if text:
+        buffers |= {"ja3.string": [text], "ja3.hash": [ja3(text.decode()).encode()]}
+    return buffers

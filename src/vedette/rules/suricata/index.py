@@ -1,0 +1,207 @@
+"""Lists each rule under the one thing that makes it worth trying: a text, a port or an address.
+
+A rule on raw payload also gets a gate: some of its conditions, in a form that a kernel can test.
+"""
+
+from bisect import bisect_left
+from collections import defaultdict
+from collections.abc import Sequence
+from itertools import chain
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from vedette.rules.suricata import prefilter
+from vedette.rules.suricata.buffers import PAYLOAD, Buffer
+from vedette.rules.suricata.prefilter import Literal
+from vedette.rules.suricata.ranges import ANY, IPV4, Ranges
+from vedette.rules.suricata.rule import TCP, UDP, Rule
+from vedette.rules.suricata.steps import Content
+
+Numbers = NDArray[np.int64]
+
+TCP_PACKET, UDP_PACKET, OTHER_PACKET, TURN = KINDS = range(4)
+FIRST_PACKETS = len(KINDS)  # the list after those of each kind
+PORTS = 1 << 16
+GATED = ("protocol", "src_port", "dst_port", "size", "flags")
+SERVICES = ("http dns tls ssh ftp smtp smb dhcp quic ldap dce_rpc krb").split()
+_FEW_PORTS, _FEW_ADDRESSES, _MOST_CONTENTS = 64, 1 << 26, 3
+
+GATE = np.dtype(
+    [
+        *((name, "i4") for name in GATED),  # each the number of a set
+        ("contents", "i4"),  # its first
+        ("content_count", "i1"),
+        ("kinds", "i1"),  # a bit for each
+        ("senders", "i1"),  # 1 for the server, 2 for the client
+        ("service", "i1"),  # one more than its place in SERVICES, or 0
+        ("needs_established", "?"),
+        ("needs_opening", "?"),
+    ],
+    align=True,
+)
+CONTENT = np.dtype(
+    [*((name, "i4") for name in ("start", "size", "offset", "end")), ("ignores_case", "?")],
+    align=True,
+)
+
+
+class Index(NamedTuple):
+    """List n is `rules[starts[n]:starts[n + 1]]`, and set n likewise a stretch of `edges`."""
+
+    starts: Numbers
+    rules: Numbers
+    by_port: NDArray[np.int32]  # a list, or -1, for each kind, end and port
+    address_edges: Numbers  # the list of the addresses from edge n on is by_address[n]
+    by_address: Numbers
+    gates: NDArray[Any]
+    set_starts: Numbers
+    edges: Numbers
+    contents: NDArray[Any]
+    texts: NDArray[np.uint8]
+
+
+class Group(NamedTuple):
+    """The rules that are found by one buffer."""
+
+    buffer: Buffer
+    always: int  # the list of those that have no text there
+    database: bytes
+
+
+def build(rules: Sequence[Rule]) -> tuple[Index, list[Group], bytes]:
+    """Also returns the groups, and a database that reports every place in raw payload."""
+    builder = _Builder()
+    for number, rule in enumerate(rules):
+        builder.add(number, rule)
+    return builder.finish()
+
+
+def _kinds(rule: Rule) -> list[int]:
+    on_turns = bool(rule.payload_steps) and not rule.on_packets
+    on_packets = not on_turns or (rule.is_anchored and not rule.on_streams)
+    is_used = {
+        TCP_PACKET: TCP in rule.protocols and on_packets,
+        UDP_PACKET: UDP in rule.protocols,
+        OTHER_PACKET: rule.protocols.size > (TCP in rule.protocols) + (UDP in rule.protocols),
+        TURN: TCP in rule.protocols and on_turns,
+    }
+    return [kind for kind in KINDS if is_used[kind]]
+
+
+class _Builder:
+    def __init__(self) -> None:
+        self._lists: list[list[int]] = [[] for _ in range(FIRST_PACKETS + 1)]
+        self._keys: dict[object, int] = {}
+        self._literals: dict[Buffer, dict[Literal, int]] = defaultdict(dict)
+        self._by_port = np.full((len(KINDS), 2, PORTS), -1, np.int32)
+        self._watched: list[tuple[int, int, int]] = []
+        self._sets: dict[tuple[int, ...], int] = {}
+        self._gates: list[tuple[int, ...]] = []
+        self._contents: list[tuple[int, ...]] = []
+        self._texts = bytearray()
+
+    def add(self, number: int, rule: Rule) -> None:
+        buffer, literal = prefilter.rarest(rule)
+        buffer = buffer._replace(mention=0)
+        literals, kinds = self._literals[buffer], [] if rule.has_buffers else _kinds(rule)
+        self._gates.append(self._gate(rule, kinds) if kinds else (0,) * len(GATE))
+        if literal:
+            literals[literal] = self._list((buffer, literal))
+            self._lists[literals[literal]].append(number)
+        elif rule.has_buffers:
+            self._lists[self._list(buffer)].append(number)
+        elif rule.is_on_addresses:
+            self._add_by_address(number, rule)
+        else:
+            for kind in kinds:
+                self._add_by_port(number, rule, kind)
+
+    def _list(self, key: object) -> int:
+        if key not in self._keys:
+            self._keys[key] = len(self._lists)
+            self._lists.append([])
+        return self._keys[key]
+
+    def _add_by_address(self, number: int, rule: Rule) -> None:
+        fewer = min(rule.src, rule.dst, key=lambda addresses: addresses.size)
+        if fewer.size <= _FEW_ADDRESSES and fewer.edges[0] in IPV4 and fewer.edges[-1] - 1 in IPV4:
+            self._watched += [(start, end, number) for start, end in fewer.spans]
+        else:
+            self._lists[FIRST_PACKETS].append(number)
+
+    def _add_by_port(self, number: int, rule: Rule, kind: int) -> None:
+        ends = rule.src_ports, rule.dst_ports
+        end = int(ends[1].size <= ends[0].size)
+        if ends[end].size > _FEW_PORTS or rule.is_two_way:
+            self._lists[kind].append(number)
+            return
+        for port in chain.from_iterable(range(*span) for span in ends[end].spans):
+            self._by_port[kind, end, port] = listed = self._list((kind, end, port))
+            self._lists[listed].append(number)
+
+    def _gate(self, rule: Rule, kinds: list[int]) -> tuple[int, ...]:
+        sets = {"protocol": rule.protocols, "src_port": rule.src_ports, "dst_port": rule.dst_ports}
+        if rule.is_two_way:
+            sets["src_port"] = sets["dst_port"] = rule.src_ports | rule.dst_ports
+        sets |= dict(rule.conditions)
+        contents = sorted(prefilter.required(rule.payload_steps), key=lambda each: not each.depth)
+        first = len(self._contents)
+        self._contents += map(self._content, contents[:_MOST_CONTENTS])
+        return (
+            *(self._set(sets.get(name, ANY)) for name in GATED),
+            *(first, len(self._contents) - first),
+            sum(1 << kind for kind in kinds),
+            sum(1 << sender for sender in rule.senders),
+            SERVICES.index(rule.service) + 1 if rule.service else 0,
+            bool(rule.is_established),
+            rule.is_anchored and TCP_PACKET in kinds,
+        )
+
+    def _set(self, values: Ranges) -> int:
+        edges = tuple(edge for edge in values.edges if edge < 1 << 31)
+        return self._sets.setdefault(edges, len(self._sets))
+
+    def _content(self, content: Content) -> tuple[int, ...]:
+        offset, end = 0, (1 << 31) - 1
+        if isinstance(content.offset, int) and isinstance(content.depth, int):
+            offset = min(max(content.offset, 0), end)
+            end = min(offset + content.depth, end) if content.depth else end
+        self._texts += content.text
+        size = len(content.text)
+        return len(self._texts) - size, size, offset, end, content.ignores_case
+
+    def _by_address(self) -> tuple[list[int], list[int]]:
+        edges = sorted({0, *(edge for span in self._watched for edge in span[:2])})
+        watchers: list[list[int]] = [[] for _ in edges]
+        for start, end, number in self._watched:
+            for place in range(bisect_left(edges, start), bisect_left(edges, end)):
+                watchers[place].append(number)
+        lists = [self._list(("addresses", *numbers)) for numbers in watchers]
+        for listed, numbers in zip(lists, watchers, strict=True):
+            self._lists[listed] = numbers
+        return edges, lists
+
+    def finish(self) -> tuple[Index, list[Group], bytes]:
+        address_edges, by_address = self._by_address()
+        groups = [
+            Group(buffer, self._list(buffer), prefilter.compiled(texts, True) if texts else b"")
+            for buffer, texts in self._literals.items()
+        ]
+        raw = self._literals.get(Buffer(PAYLOAD))
+        index = Index(
+            *_packed(self._lists),
+            self._by_port,
+            *(np.array(address_edges, np.int64), np.array(by_address, np.int64)),
+            np.array(self._gates, GATE),
+            *_packed(list(self._sets)),
+            np.array(self._contents, CONTENT),
+            np.array(self._texts, np.uint8),
+        )
+        return index, groups, prefilter.compiled(raw, False) if raw else b""
+
+
+def _packed(lists: Sequence[Sequence[int]]) -> tuple[Numbers, Numbers]:
+    starts = np.cumsum([0, *map(len, lists)], dtype=np.int64)
+    return starts, np.fromiter(chain.from_iterable(lists), np.int64)
