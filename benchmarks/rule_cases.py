@@ -1,6 +1,5 @@
 """The cases of suricata-verify: what each expects, and what a scan gives."""
 
-import re
 from pathlib import Path
 
 import yaml

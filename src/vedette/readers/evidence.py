@@ -63,7 +63,7 @@ class _Planned:
 
 
 class Matcher(Protocol):
-    """Sees what is not kept: the payloads of captures, and logged rows before secrets are masked."""
+    """Sees what is not kept: the payloads of captures, and logs before secrets are masked."""
 
     def inspector(self) -> "Inspector": ...
 

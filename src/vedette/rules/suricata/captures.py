@@ -51,7 +51,7 @@ class CaptureMatcher:
 
     def notes(self) -> Iterator[str]:
         if dropped := self._conversations.dropped:
-            yield f"Too many were waiting at once, so rules missed {count(dropped, 'HTTP message')}."
+            yield f"Too many waited at once, so rules missed {count(dropped, 'HTTP message')}."
 
     def _finds(self, gathered: Gathered) -> Numbers:
         if not self._searchers:

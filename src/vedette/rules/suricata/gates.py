@@ -56,6 +56,8 @@ def _passes(index: Index, gate: Record, piece: Record, kind: int, text: Bytes) -
         return False
     if gate.needs_opening and kind == TURN and not 0 < piece.opening < piece.size:
         return False  # its packets have been tried, or it does not begin a turn
+    if gate.waits_for_turn and kind == TCP_PACKET and piece.end > piece.start:
+        return False
     if not (
         _is_in(index, gate.dst_port, piece.dst_port)
         and _is_in(index, gate.src_port, piece.src_port)

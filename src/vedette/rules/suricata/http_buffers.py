@@ -63,7 +63,7 @@ def target_buffers(target: bytes) -> dict[str, list[bytes]]:
 def host_buffers(host: bytes | None) -> dict[str, list[bytes]]:
     if not host:
         return {}
-    return {"http.host.raw": [host], "http.host": [_PORT.sub(b"", host).lower().rstrip(b".")]}
+    return {"http.host.raw": [host], "http.host": [_PORT.sub(b"", host).lower()]}
 
 
 def _parts(line: bytes) -> tuple[bytes, bytes, bytes]:

@@ -38,6 +38,7 @@ GATE = np.dtype(
         ("service", "i1"),  # one more than its place in SERVICES, or 0
         ("needs_established", "?"),
         ("needs_opening", "?"),
+        ("waits_for_turn", "?"),
     ],
     align=True,
 )
@@ -79,8 +80,8 @@ def build(rules: Sequence[Rule]) -> tuple[Index, list[Group], bytes]:
 
 
 def _kinds(rule: Rule) -> list[int]:
-    on_turns = bool(rule.payload_steps) and not rule.on_packets
-    on_packets = not on_turns or (rule.is_anchored and not rule.on_streams)
+    on_turns = bool(rule.payload_steps or rule.tests) and not rule.on_packets
+    on_packets = not (on_turns and rule.payload_steps) or (rule.is_anchored and not rule.on_streams)
     is_used = {
         TCP_PACKET: TCP in rule.protocols and on_packets,
         UDP_PACKET: UDP in rule.protocols,
@@ -156,7 +157,8 @@ class _Builder:
             sum(1 << sender for sender in rule.senders),
             SERVICES.index(rule.service) + 1 if rule.service else 0,
             bool(rule.is_established),
-            rule.is_anchored and TCP_PACKET in kinds,
+            rule.is_anchored and {TCP_PACKET, TURN} <= set(kinds),
+            TURN in kinds and not rule.payload_steps,  # to see the bits that the payload sets
         )
 
     def _set(self, values: Ranges) -> int:

@@ -26,7 +26,7 @@ _DIGITS = {
     16: re.compile(rb"\s*\+?(?:0[xX])?([0-9a-fA-F]+)"),
     8: re.compile(rb"\s*\+?([0-7]+)"),
 }
-_MOST_BYTES = 23
+_MOST_BYTES, _ALL_DIGITS = 23, -1
 _COMMON = ("relative", "big", "little", "endian", "string", *_BASES, "bitmask")
 
 
@@ -44,6 +44,8 @@ class _Field:
         """The number, and where it ends."""
         start = at + walk.value(self.offset)
         end = start + min(walk.value(self.size), _MOST_BYTES)
+        if self.size == _ALL_DIGITS:
+            end = min(start + _MOST_BYTES, max(len(data), start + 1))
         if start < 0 or end > len(data):
             return None
         if not self.base or start == end:
@@ -121,6 +123,7 @@ def number_step(keyword: str, value: str, names: set[str]) -> Step:
     try:
         field, is_relative = _field(options, names), "relative" in options
         if keyword == "byte_test":
+            field.size = field.size or (_ALL_DIGITS if field.base else 0)
             is_negated, sign = negation(options["oper"])
             other = amount(options["rvalue"], names)
             return _Test(field, _TESTS[sign], other, is_negated=is_negated, is_relative=is_relative)

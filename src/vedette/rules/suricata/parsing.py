@@ -130,6 +130,12 @@ def _of_packet(name: str, protocols: Ranges, rule: Rule, value: str) -> None:
     rule.on_packets = True
 
 
+def _payload_size(rule: Rule, value: str) -> None:
+    if value.startswith("!"):  # in Suricata, this asks for some payload
+        _of_packet("size", ANY, rule, ">0")
+    _of_packet("size", ANY, rule, value)
+
+
 def _flags(rule: Rule, value: str) -> None:
     wanted, *ignored = words(value.upper().strip('"'))
     if not re.fullmatch(
@@ -208,7 +214,7 @@ _OPTIONS: dict[str, Callable[[Rule, str], None]] = {
     "reference": _reference,
     "metadata": _metadata,
     "flow": _flow,
-    "dsize": partial(_of_packet, "size", ANY),
+    "dsize": _payload_size,
     "ttl": partial(_of_packet, "ttl", ANY),
     "window": partial(_of_packet, "window", _TCP),
     "itype": partial(_of_packet, "src_port", _ICMP),

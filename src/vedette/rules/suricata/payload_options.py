@@ -52,9 +52,7 @@ class PayloadOptions:
         elif name in NUMBER_KEYWORDS:
             self._add(number_step(name, value, self._names))
         elif name == "isdataat":
-            is_negated, position = negation(words(value)[0])
-            place, is_relative = amount(position, self._names), "relative" in words(value)
-            self._add(DataAt(place, is_negated=is_negated, is_relative=is_relative))
+            self._add_data_at(value)
         elif name in ("bsize", "bufferlen"):
             self._list().insert(0, Size(compared(value)))
         elif name == "urilen":
@@ -96,6 +94,15 @@ class PayloadOptions:
             if name not in (*_OF_A_CONTENT, *_WITHOUT_EFFECT):
                 raise Unusable(f"content has no modifier {name}", f"keyword {name}")
             self.take(name, argument.strip())
+
+    def _add_data_at(self, value: str) -> None:
+        is_negated, position = negation(words(value)[0])
+        place, is_relative = amount(position, self._names), "relative" in words(value)
+        content, steps = self._content or (None, [None])
+        if is_negated and is_relative and place == 1 and content and steps[-1] is content:
+            content.ends_buffer = True  # the older spelling of endswith, after a negation too
+        else:
+            self._add(DataAt(place, is_negated=is_negated, is_relative=is_relative))
 
     def _last_content(self, name: str) -> tuple[Content, list[Step]]:
         if not self._content:

@@ -46,10 +46,10 @@ def compiled(literals: dict[Literal, int], is_once: bool) -> bytes:
     once = hyperscan.HS_FLAG_SINGLEMATCH * is_once
     database = hyperscan.Database()
     database.compile(
-        [literal.text for literal in literals],
+        # Escaped, since the binding ends a plain literal at its first zero byte.
+        [rf"\x{each.text.hex(' ')}".replace(" ", r"\x").encode() for each in literals],
         ids=list(literals.values()),
         flags=[once | hyperscan.HS_FLAG_CASELESS * each.ignores_case for each in literals],
-        literal=True,
     )
     return hyperscan.dumpb(database)
 

@@ -301,7 +301,7 @@ def is_message(piece: Record) -> bool:
 def read_names(
     found: Payloads, flows: Records, readers: Records, scratch: Bytes, out: Output
 ) -> None:
-    """Let the parsers write each piece's DNS questions or client hello, for a flow of no account."""
+    """Let the parsers write each piece's DNS questions or client hello, for a spare flow."""
     counts, flow, reader = out.counts[0], flows[0], readers[0]
     counts.text = 0
     for piece in found.pieces[: found.counts[0].pieces]:
