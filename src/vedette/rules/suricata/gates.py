@@ -7,7 +7,7 @@ import numpy as np
 
 from vedette.readers.capture.kernels import messages
 from vedette.readers.capture.kernels.jit import Bytes, Numbers, Record, Records, kernel, step
-from vedette.readers.capture.kernels.packet import TCP, UDP, is_ipv4
+from vedette.readers.capture.kernels.packet import TCP, UDP
 from vedette.readers.capture.kernels.payloads import is_message
 from vedette.rules.suricata.index import (
     FIRST_PACKETS,
@@ -20,6 +20,7 @@ from vedette.rules.suricata.index import (
 )
 
 MESSAGE = (1 << 32) - 1  # in place of a rule: the piece is to be parsed
+_SIGN = -(1 << 63)  # flipped, so that the halves of addresses compare as unsigned
 _METERED = (*messages.SERVICES, "smtp")
 _SERVICE_NUMBERS = np.array([0, *(_METERED.index(name) for name in SERVICES)])
 
@@ -35,6 +36,17 @@ def _is_in(index: Index, number: int, value: int) -> bool:
 
 
 @step
+def _block_of(index: Index, side: Record) -> int:
+    low, high = 0, len(index.blocks)
+    while high - low > 1:
+        middle = (low + high) // 2
+        block = index.blocks[middle]
+        is_before = (block[0] ^ _SIGN, block[1] ^ _SIGN) <= (side.high ^ _SIGN, side.low ^ _SIGN)
+        low, high = (middle, high) if is_before else (low, middle)
+    return low
+
+
+@step
 def _has(view: Bytes, text: Bytes, ignores_case: bool) -> bool:
     fold = 32 if ignores_case else 0  # folds more than letters, which only lets more through
     for start in range(len(view) - len(text) + 1):
@@ -47,7 +59,9 @@ def _has(view: Bytes, text: Bytes, ignores_case: bool) -> bool:
 
 
 @step
-def _passes(index: Index, gate: Record, piece: Record, kind: int, text: Bytes) -> bool:
+def _passes(
+    index: Index, gate: Record, piece: Record, kind: int, text: Bytes, sides: Records
+) -> bool:
     if not (gate.kinds >> kind & 1 and gate.senders >> piece.from_client & 1):
         return False
     if gate.service and _SERVICE_NUMBERS[gate.service] != piece.service:
@@ -70,16 +84,9 @@ def _passes(index: Index, gate: Record, piece: Record, kind: int, text: Bytes) -
         view = text[piece.start : piece.end][content.offset : content.end]
         if not _has(view, index.texts[content.start :][: content.size], content.ignores_case):
             return False
-    return True
-
-
-@step
-def _list_of_address(index: Index, side: Record) -> int:
-    low, high = 0, len(index.address_edges)
-    while high - low > 1 and is_ipv4(side.high, side.low):
-        middle = (low + high) // 2
-        low, high = (middle, high) if index.address_edges[middle] <= side.low else (low, middle)
-    return int(index.by_address[low])
+    return _is_in(index, gate.src, _block_of(index, sides[piece.side])) and _is_in(
+        index, gate.dst, _block_of(index, sides[piece.side ^ 1])
+    )
 
 
 @kernel
@@ -115,11 +122,11 @@ def pair(
             elif source < 4:
                 listed = kind if source == 2 else FIRST_PACKETS
             else:
-                listed = _list_of_address(index, sides[piece.side ^ source & 1])
+                listed = index.by_block[_block_of(index, sides[piece.side ^ source & 1])]
             source += 1
             if listed >= 0:
                 for rule in index.rules[index.starts[listed] : index.starts[listed + 1]]:
-                    if _passes(index, index.gates[rule], piece, kind, text):
+                    if _passes(index, index.gates[rule], piece, kind, text, sides):
                         pairs[count] = number << 32 | rule
                         count += 1
         if is_message(piece):

@@ -6,6 +6,7 @@ A rule on raw payload also gets a gate: some of its conditions, in a form that a
 from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Sequence
+from functools import cache
 from itertools import chain
 from typing import Any, NamedTuple
 
@@ -15,7 +16,7 @@ from numpy.typing import NDArray
 from vedette.rules.suricata import prefilter
 from vedette.rules.suricata.buffers import PAYLOAD, Buffer
 from vedette.rules.suricata.prefilter import Literal
-from vedette.rules.suricata.ranges import ANY, IPV4, Ranges
+from vedette.rules.suricata.ranges import ANY, Ranges
 from vedette.rules.suricata.rule import TCP, UDP, Rule
 from vedette.rules.suricata.steps import Content
 
@@ -26,11 +27,11 @@ FIRST_PACKETS = len(KINDS)  # the list after those of each kind
 PORTS = 1 << 16
 GATED = ("protocol", "src_port", "dst_port", "size", "flags")
 SERVICES = ("http dns tls ssh ftp smtp smb dhcp quic ldap dce_rpc krb").split()
-_FEW_PORTS, _FEW_ADDRESSES, _MOST_CONTENTS = 64, 1 << 26, 3
+_FEW_PORTS, _FEW_BLOCKS, _MOST_CONTENTS = 64, 1024, 3
 
 GATE = np.dtype(
     [
-        *((name, "i4") for name in GATED),  # each the number of a set
+        *((name, "i4") for name in (*GATED, "src", "dst")),  # each the number of a set
         ("contents", "i4"),  # its first
         ("content_count", "i1"),
         ("kinds", "i1"),  # a bit for each
@@ -54,8 +55,8 @@ class Index(NamedTuple):
     starts: Numbers
     rules: Numbers
     by_port: NDArray[np.int32]  # a list, or -1, for each kind, end and port
-    address_edges: Numbers  # the list of the addresses from edge n on is by_address[n]
-    by_address: Numbers
+    blocks: Numbers  # the first address of each stretch that all rules treat alike, in halves
+    by_block: Numbers  # a list, or -1
     gates: NDArray[Any]
     set_starts: Numbers
     edges: Numbers
@@ -73,7 +74,7 @@ class Group(NamedTuple):
 
 def build(rules: Sequence[Rule]) -> tuple[Index, list[Group], bytes]:
     """Also returns the groups, and a database that reports every place in raw payload."""
-    builder = _Builder()
+    builder = _Builder(rules)
     for number, rule in enumerate(rules):
         builder.add(number, rule)
     return builder.finish()
@@ -92,12 +93,15 @@ def _kinds(rule: Rule) -> list[int]:
 
 
 class _Builder:
-    def __init__(self) -> None:
+    def __init__(self, rules: Sequence[Rule]) -> None:
+        sets = {each for rule in rules if not rule.has_buffers for each in (rule.src, rule.dst)}
+        self._blocks = sorted({0, *(edge for each in sets for edge in each.edges)} - {ANY.edges[1]})
+        self._by_block = np.full(len(self._blocks), -1, np.int64)
+        self._blocks_of = cache(self._find_blocks)
         self._lists: list[list[int]] = [[] for _ in range(FIRST_PACKETS + 1)]
         self._keys: dict[object, int] = {}
         self._literals: dict[Buffer, dict[Literal, int]] = defaultdict(dict)
         self._by_port = np.full((len(KINDS), 2, PORTS), -1, np.int32)
-        self._watched: list[tuple[int, int, int]] = []
         self._sets: dict[tuple[int, ...], int] = {}
         self._gates: list[tuple[int, ...]] = []
         self._contents: list[tuple[int, ...]] = []
@@ -125,12 +129,18 @@ class _Builder:
             self._lists.append([])
         return self._keys[key]
 
+    def _find_blocks(self, addresses: Ranges) -> Ranges:
+        blocks = self._blocks
+        return Ranges((bisect_left(blocks, a), bisect_left(blocks, b)) for a, b in addresses.spans)
+
     def _add_by_address(self, number: int, rule: Rule) -> None:
-        fewer = min(rule.src, rule.dst, key=lambda addresses: addresses.size)
-        if fewer.size <= _FEW_ADDRESSES and fewer.edges[0] in IPV4 and fewer.edges[-1] - 1 in IPV4:
-            self._watched += [(start, end, number) for start, end in fewer.spans]
-        else:
+        blocks = self._blocks_of(min(rule.src, rule.dst, key=lambda addresses: addresses.size))
+        if blocks.size > _FEW_BLOCKS:
             self._lists[FIRST_PACKETS].append(number)
+            return
+        for block in blocks.members():
+            self._by_block[block] = listed = self._list(block)
+            self._lists[listed].append(number)
 
     def _add_by_port(self, number: int, rule: Rule, kind: int) -> None:
         ends = rule.src_ports, rule.dst_ports
@@ -138,20 +148,23 @@ class _Builder:
         if ends[end].size > _FEW_PORTS or rule.is_two_way:
             self._lists[kind].append(number)
             return
-        for port in chain.from_iterable(range(*span) for span in ends[end].spans):
+        for port in ends[end].members():
             self._by_port[kind, end, port] = listed = self._list((kind, end, port))
             self._lists[listed].append(number)
 
     def _gate(self, rule: Rule, kinds: list[int]) -> tuple[int, ...]:
         sets = {"protocol": rule.protocols, "src_port": rule.src_ports, "dst_port": rule.dst_ports}
+        blocks = [self._blocks_of(each) for each in (rule.src, rule.dst)]
         if rule.is_two_way:
             sets["src_port"] = sets["dst_port"] = rule.src_ports | rule.dst_ports
+            blocks = [blocks[0] | blocks[1]] * 2
         sets |= dict(rule.conditions)
         contents = sorted(prefilter.required(rule.payload_steps), key=lambda each: not each.depth)
         first = len(self._contents)
         self._contents += map(self._content, contents[:_MOST_CONTENTS])
         return (
             *(self._set(sets.get(name, ANY)) for name in GATED),
+            *map(self._set, blocks),
             *(first, len(self._contents) - first),
             sum(1 << kind for kind in kinds),
             sum(1 << sender for sender in rule.senders),
@@ -174,19 +187,7 @@ class _Builder:
         size = len(content.text)
         return len(self._texts) - size, size, offset, end, content.ignores_case
 
-    def _by_address(self) -> tuple[list[int], list[int]]:
-        edges = sorted({0, *(edge for span in self._watched for edge in span[:2])})
-        watchers: list[list[int]] = [[] for _ in edges]
-        for start, end, number in self._watched:
-            for place in range(bisect_left(edges, start), bisect_left(edges, end)):
-                watchers[place].append(number)
-        lists = [self._list(("addresses", *numbers)) for numbers in watchers]
-        for listed, numbers in zip(lists, watchers, strict=True):
-            self._lists[listed] = numbers
-        return edges, lists
-
     def finish(self) -> tuple[Index, list[Group], bytes]:
-        address_edges, by_address = self._by_address()
         groups = [
             Group(buffer, self._list(buffer), prefilter.compiled(texts, True) if texts else b"")
             for buffer, texts in self._literals.items()
@@ -195,7 +196,8 @@ class _Builder:
         index = Index(
             *_packed(self._lists),
             self._by_port,
-            *(np.array(address_edges, np.int64), np.array(by_address, np.int64)),
+            np.array([divmod(each, 1 << 64) for each in self._blocks], np.uint64).view(np.int64),
+            self._by_block,
             np.array(self._gates, GATE),
             *_packed(list(self._sets)),
             np.array(self._contents, CONTENT),

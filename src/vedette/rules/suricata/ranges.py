@@ -65,6 +65,9 @@ class Ranges:
     def spans(self) -> list[Span]:
         return list(zip(self.edges[::2], self.edges[1::2], strict=True))
 
+    def members(self) -> Iterable[int]:
+        return (member for span in self.spans for member in range(*span))
+
     @property
     def size(self) -> int:
         return sum(self.edges[1::2]) - sum(self.edges[::2])
