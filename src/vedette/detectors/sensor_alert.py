@@ -102,11 +102,13 @@ class SensorAlert(Detector):
                 is_malware = is_ours and tactic == COMMAND_AND_CONTROL
                 severity = Severity.HIGH if is_malware else Severity.MEDIUM
             signature = episode["signature"] or f"rule {episode['rule_id']}"
+            often = f"{count(episode['count'], 'time')} in {episode.length}"
+            often = "once" if episode["count"] == 1 else often
             yield self.finding(
                 episode,
                 f"{episode.who} set off {signature}",
-                f"{self.whose} {episode['rule_id']} matched {count(episode['count'], 'time')} in"
-                f" {episode.length}, towards {episode.whom} on {listing(episode['ports'])}."
+                f"{self.whose} {episode['rule_id']} matched {often}, towards {episode.whom}"
+                + (f" on {listing(episode['ports'])}." if episode["ports"] else ".")
                 + (f" Named: {listing(names)}." if (names := episode.measures.get("names")) else "")
                 + (f" Its class: {episode['category']}." if episode["category"] else ""),
                 severity,

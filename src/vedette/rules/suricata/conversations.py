@@ -80,7 +80,7 @@ def _held(readers: Iterable[HttpReader]) -> int:
 
 
 def _as_sent(message: HttpMessage) -> bytes:
-    return b"%b\r\n%b%b" % (message.line, message.raw_headers, message.body)
+    return b"%b\r\n%b%b" % (message.line, message.raw_headers, bytes(message.body))
 
 
 def _client_buffers(line: bytes) -> Message:

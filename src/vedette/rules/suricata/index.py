@@ -43,6 +43,7 @@ GATE = np.dtype(
     ],
     align=True,
 )
+_NO_GATE = np.zeros((), GATE).item()
 CONTENT = np.dtype(
     [*((name, "i4") for name in ("start", "size", "offset", "end")), ("ignores_case", "?")],
     align=True,
@@ -111,7 +112,7 @@ class _Builder:
         buffer, literal = prefilter.rarest(rule)
         buffer = buffer._replace(mention=0)
         literals, kinds = self._literals[buffer], [] if rule.has_buffers else _kinds(rule)
-        self._gates.append(self._gate(rule, kinds) if kinds else (0,) * len(GATE))
+        self._gates.append(self._gate(rule, kinds) if kinds else _NO_GATE)
         if literal:
             literals[literal] = self._list((buffer, literal))
             self._lists[literals[literal]].append(number)

@@ -25,6 +25,7 @@ _COLUMNS = {
 _HELD = {name for columns in _COLUMNS.values() for name in columns.values()}
 _HELD |= {"http.uri.raw", "http.host.raw"}
 _TOLD = ("uid", "src", "dst", "file", "offset")
+_OUTSIDE = 0  # an address that is in no home network
 _REMEMBERED = 1 << 16
 
 
@@ -64,11 +65,14 @@ class LogMatcher:
             ]
             is_hopeful |= pl.col(column).is_in(values) if values else False
         rows = rows.filter(is_hopeful).with_columns(pl.col("time").dt.epoch("ns"))
-        for index, values in enumerate(rows.select(*columns).iter_rows()):
-            numbers, message = self._matched(table, values)
+        for index, texts in enumerate(rows.select(*columns).iter_rows()):
+            numbers, message = self._matched(table, texts)
             if numbers:
                 seen = self._sighting(row := rows.row(index, named=True))
-                admitted = (each for each in numbers if self._judge.rule(each).admits(seen))
+                views = [seen]
+                if row.get("is_from_server"):  # behind a proxy, every visitor has a home address
+                    views.append(seen._replace(src=_OUTSIDE))
+                admitted = [n for n in numbers if any(map(self._judge.rule(n).admits, views))]
                 row = {name: row[name] for name in _TOLD}
                 self._matches += [(seen.time, each, seen, row, message) for each in admitted]
 
@@ -114,5 +118,5 @@ class LogMatcher:
 def _number(party: str | None) -> int:
     try:
         return address_number(party or "")
-    except (ValueError, OSError):  # a visitor's host name, which is taken to be outside
-        return 0
+    except (ValueError, OSError):  # a visitor's host name
+        return _OUTSIDE

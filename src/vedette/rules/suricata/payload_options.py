@@ -98,7 +98,7 @@ class PayloadOptions:
     def _add_data_at(self, value: str) -> None:
         is_negated, position = negation(words(value)[0])
         place, is_relative = amount(position, self._names), "relative" in words(value)
-        content, steps = self._content or (None, [None])
+        content, steps = self._content or (None, [])
         if is_negated and is_relative and place == 1 and content and steps[-1] is content:
             content.ends_buffer = True  # the older spelling of endswith, after a negation too
         else:

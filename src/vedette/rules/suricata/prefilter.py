@@ -1,7 +1,7 @@
 """Chooses one text for each rule, and finds all of them at once with Hyperscan."""
 
 from collections.abc import Iterable, Iterator
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import hyperscan
 
@@ -58,7 +58,7 @@ class Searcher:
     """For one thread."""
 
     def __init__(self, stored: bytes) -> None:
-        self._database = hyperscan.loadb(stored, hyperscan.HS_MODE_BLOCK)
+        self._database: Any = hyperscan.loadb(stored, hyperscan.HS_MODE_BLOCK)
         self._database.scratch = hyperscan.Scratch(self._database)
 
     def numbers(self, data: bytes | memoryview) -> list[int]:

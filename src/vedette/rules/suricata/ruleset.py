@@ -60,7 +60,7 @@ def load(files: Sequence[RuleFile], settings: Settings, progress: Progress) -> R
     home = {"HOME_NET": f"[{','.join(map(str, settings.home_networks))}]"}
     usual, given = USUAL_VARIABLES | home, home | given if settings.names_home else given
     inputs = [part for file in files for part in (file.name.encode(), file.content)]
-    inputs.append(json.dumps([usual, given, hyperscan.__version__]).encode())
+    inputs.append(json.dumps([usual, given]).encode())
     folder = cache_folder("suricata", Path(__file__).parent, *inputs)
     if folder:
         with suppress(OSError, EOFError, zipfile.BadZipFile, hyperscan.error):
@@ -145,7 +145,7 @@ def _read(path: Path) -> Ruleset:
     told, raw_database, *databases = (each.tobytes() for each in arrays[len(Index._fields) :])
     sources, refusals, variables, classes, groups = json.loads(told)
     if database := min(filter(None, databases), key=len, default=None):
-        Searcher(database)  # fails if it was compiled for another processor
+        Searcher(database)  # fails if it was compiled for another processor or release
     return Ruleset(
         list(map(Source._make, sources)),
         list(map(Refusal._make, refusals)),

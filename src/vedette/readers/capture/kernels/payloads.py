@@ -195,7 +195,7 @@ def _plain_size(voice: Record, view: Bytes) -> int:
             return len(view)
         if not voice.header_size and view[at] == _APPLICATION_DATA:
             voice.is_sealed = True
-            return at
+            return int(at)
         voice.header = voice.header << 8 | u8(view, at)
         voice.header_size = (voice.header_size + 1) % _RECORD_HEADER
         voice.record_left = 0 if voice.header_size else voice.header & 0xFFFF
