@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from vedette.lab.wrapping import wrap
     from vedette.learning.evaluation.results import Evaluation
     from vedette.learning.model import Model
+    from vedette.pipeline.exporting import export
     from vedette.pipeline.flow_table import flows, write_flows
     from vedette.pipeline.scanning import ScanResult, learn_baseline, open_case, scan
     from vedette.progress import Progress
@@ -36,6 +37,7 @@ __all__ = [
     "VedetteError",
     "compare",
     "evaluate",
+    "export",
     "flows",
     "learn_baseline",
     "mark_harmless",
@@ -53,6 +55,7 @@ _HOMES = {
     "progress": ["Progress"],
     "results": ["Finding", "Incident", "Severity"],
     "settings": ["Settings"],
+    "pipeline.exporting": ["export"],
     "pipeline.flow_table": ["flows", "write_flows"],
     "pipeline.scanning": ["ScanResult", "learn_baseline", "open_case", "scan"],
     "lab.scoring": ["Evaluation", "Model", "evaluate", "predict", "write_predictions"],

@@ -22,15 +22,18 @@ def _to_parquet(rows: pl.LazyFrame, path: Path) -> None:
     rows.sink_parquet(path, compression_level=1)
 
 
+def as_plain_text() -> pl.Expr:
+    """A log can hold any text, and a spreadsheet would run what starts like a formula."""
+    return pl.col(pl.String).str.replace(r"^( *[=+\-@\t\r])", "'${1}")
+
+
 def _to_csv(rows: pl.LazyFrame, path: Path) -> None:
-    # A log can hold any text, and a spreadsheet would run what starts like a formula.
-    as_text = pl.col(pl.String).str.replace(r"^([=+\-@\t\r])", "'${1}")
     is_cic = rows.collect_schema() == cic_columns.SCHEMA
     time_format = cic_columns.TIME_FORMAT if is_cic else _TIME_FORMAT
     # In slices, because Polars would read far ahead of the slow writer and hold it all.
     with path.open("wb") as file:
         for at in range(0, max(_count(rows), 1), _CSV_ROWS_AT_ONCE):
-            piece = rows.slice(at, _CSV_ROWS_AT_ONCE).with_columns(as_text)
+            piece = rows.slice(at, _CSV_ROWS_AT_ONCE).with_columns(as_plain_text())
             piece.sink_csv(file, include_header=not at, datetime_format=time_format)
 
 
