@@ -11,12 +11,14 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 import vedette
-from vedette.cli import lab, lab_logs
-from vedette.cli.talking import Format, FormatOption, say, show, warn, working
+from vedette.cli import lab, lab_logs, reporting
+from vedette.cli.reporting import ReportFormatOption, ShowAll, present
+from vedette.cli.talking import Format, say, show, warn, working
 from vedette.errors import VedetteError
 from vedette.events.feature_sets import FeatureSet
+from vedette.outputs.formats import ReportFormat
 from vedette.phrases import count
-from vedette.results import Report, Severity
+from vedette.results import Severity
 
 if TYPE_CHECKING:
     from vedette.settings import Settings
@@ -68,10 +70,6 @@ GeoIp = Annotated[
     Path | None,
     typer.Option("--geoip", metavar="FILE", help="A MaxMind-format database, to place logins."),
 ]
-ShowAll = Annotated[
-    bool,
-    typer.Option("--all", metavar="", help="List every incident and finding, the low ones too."),
-]
 
 
 def _print_version(is_asked: bool) -> None:
@@ -92,7 +90,7 @@ def _options(
 @app.command()
 def scan(
     paths: Evidence,
-    format: FormatOption = Format.TEXT,
+    format: ReportFormatOption = ReportFormat.TEXT,
     show_all: ShowAll = False,
     case: Annotated[
         Path | None,
@@ -158,7 +156,7 @@ def scan(
             hosts=host or (),
             progress=progress,
         )
-    _show(result, format, show_all)
+    present(result, format, show_all)
     if fail_on and any(incident.severity >= fail_on for incident in result.incidents):
         raise typer.Exit(FAIL_ON_REACHED)
 
@@ -220,7 +218,7 @@ def demo(
     folder: Annotated[
         Path, typer.Option("-o", "--output", metavar="DIR", help="Where the evidence is written.")
     ] = Path("vedette-demo"),
-    format: FormatOption = Format.TEXT,
+    format: ReportFormatOption = ReportFormat.TEXT,
     show_all: ShowAll = False,
 ) -> None:
     """Write a synthetic break-in amid ordinary traffic to files, and scan it. Nothing is sent."""
@@ -230,9 +228,10 @@ def demo(
     say(f"Wrote synthetic evidence to {folder}. Scanning it, as `vedette scan {folder}` does.\n")
     with working() as progress:
         result = vedette.scan(paths, progress=progress)
-    _show(result, format, show_all)
+    present(result, format, show_all)
 
 
+app.command()(reporting.report)
 for command in (lab.train, lab.predict, lab.evaluate, lab.compare, lab.models, lab.wrap):
     app.command()(command)
 app.command()(lab_logs.templates)
@@ -245,14 +244,6 @@ def _settings(config: Path | None, **options: object) -> "Settings":
         say(f"Using the settings in ./{config}.", "dim")
     settings = vedette.Settings.load(config) if config else vedette.Settings()
     return settings.changed(**{name: value for name, value in options.items() if value is not None})
-
-
-def _show(report: Report, format: Format, show_all: bool) -> None:
-    from vedette.outputs.json_document import to_json
-    from vedette.outputs.terminal import show_report
-
-    show(format, lambda console: show_report(report, console, show_all), lambda: to_json(report))
-    warn(report, show_all)
 
 
 def main() -> None:

@@ -42,8 +42,12 @@ def show(format: Format, as_text: Callable[[Console], None], as_json: Callable[[
     with console.capture() as text:
         if format == Format.TEXT:
             as_text(console)
+    emit(text.get() or as_json() + "\n")
+
+
+def emit(text: str) -> None:
     try:
-        print(text.get() or as_json() + "\n", end="", flush=True)
+        print(text, end="", flush=True)
     except BrokenPipeError:  # as under `| head`, which changes nothing about the verdict
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
 
