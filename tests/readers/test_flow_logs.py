@@ -42,7 +42,7 @@ def test_eves_other_events_reach_their_tables(scan):
         + event("ssh", ssh={"client": {"proto_version": "2.0", "software_version": "Go"}})
         + event("dhcp", dhcp={"assigned_ip": "10.0.0.5", "hostname": "pc"})
         + event("alert", alert={"signature": "x"}, http={"hostname": "h"})
-        + event("fileinfo")
+        + event("anomaly")
     )
     assert result.events("dns").select("query", "response_code").rows() == [("a.example", None)]
     assert result.events("http").select("host", "uri", "status").rows() == [("h", "/a", 404)]
@@ -71,7 +71,7 @@ def test_bad_eve_lines_are_counted(scan):
 
 def test_unused_events_alone_are_an_error_that_says_so(scan):
     with pytest.raises(InputError, match="1 record of kinds that are not used"):
-        scan(event("fileinfo"))
+        scan(event("anomaly"))
 
 
 def argus_row(rest, start="2024/05/01 10:00:00.250000,0.5"):

@@ -45,6 +45,7 @@ class Table(StrEnum):
     ALERT = "alert"
     LOG = "log"
     ACTION = "action"
+    FILE = "file"
 
 
 _CONVERSATION: Columns = {
@@ -124,6 +125,12 @@ _OWN_COLUMNS: dict[Table, Columns] = {
         **_CONVERSATION,
         **dict.fromkeys(("pipe", "interface", "operation", "subject", "program"), pl.String),
         "success": pl.Boolean,
+    },
+    Table.FILE: {
+        **_CONVERSATION,
+        **dict.fromkeys(("name", "content_type", "md5", "sha1", "sha256"), pl.String),
+        "bytes": pl.Int64,
+        "is_upload": pl.Boolean,
     },
     Table.DHCP: dict.fromkeys(("mac", "address", "host_name"), pl.String),
     Table.ARP: {

@@ -11,7 +11,8 @@ from vedette.readers.distinct import each_distinct
 from vedette.readers.tally import Tally
 
 _OCTET = r"(?:25[0-5]|2[0-4][0-9]|1[0-9][0-9]|[1-9]?[0-9])"
-_ADDRESS = rf"^(?:(?:{_OCTET}\.){{3}}{_OCTET}|[0-9a-f]{{0,4}}(?::[0-9a-f]{{0,4}}){{2,7}})$"
+IPV4 = rf"(?:{_OCTET}\.){{3}}{_OCTET}"
+_ADDRESS = rf"^(?:{IPV4}|[0-9a-f]{{0,4}}(?::[0-9a-f]{{0,4}}){{2,7}})$"
 _FIRST_MILLISECOND = 1e11  # as seconds this is in the year 5138; as milliseconds, in 1973
 _LARGEST_COUNT = 1 << 53
 _LONGEST_DURATION = 1e9

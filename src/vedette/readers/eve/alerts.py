@@ -5,13 +5,18 @@ import polars as pl
 from vedette.readers import values
 
 
+def turned(is_answer: pl.Expr) -> dict[str, pl.Expr]:
+    """The ends of the conversation, for events that bear those of one packet."""
+    swaps = {"src": "dst", "dst": "src", "src_port": "dst_port", "dst_port": "src_port"}
+    return {one: pl.when(is_answer).then(other).otherwise(one) for one, other in swaps.items()}
+
+
 def alerts(events: pl.DataFrame) -> pl.DataFrame:
     """An alert bears the addresses of the packet that matched, which may be the server's."""
     is_answer = (pl.col("direction") == "to_client").fill_null(False)
-    swaps = {"src": "dst", "dst": "src", "src_port": "dst_port", "dst_port": "src_port"}
     tactic = pl.col("alert.metadata.mitre_tactic_name").list.first().str.replace_all("_", " ")
     return events.with_columns(
-        **{one: pl.when(is_answer).then(other).otherwise(one) for one, other in swaps.items()},
+        **turned(is_answer),
         rule_id=values.count(pl.col("alert.signature_id")).fill_null(0),
         signature="alert.signature",
         category=pl.col("alert.category").replace("", None),

@@ -4,7 +4,7 @@ import polars as pl
 
 from vedette.events.tables import Table
 from vedette.readers import values
-from vedette.readers.eve.alerts import alerts
+from vedette.readers.eve.alerts import alerts, turned
 from vedette.readers.summaries.records import without_ethernet
 
 
@@ -89,11 +89,28 @@ def _dhcp(events: pl.DataFrame) -> pl.DataFrame:
     )
 
 
+def _files(events: pl.DataFrame) -> pl.DataFrame:
+    """The event goes from sender to receiver. The server is taken to have the lower port."""
+    is_download = pl.col("src_port") < pl.col("dst_port")
+    return events.with_columns(
+        **turned(is_download),
+        **{
+            name: pl.col(f"fileinfo.{name}").str.to_lowercase()
+            for name in ("md5", "sha1", "sha256")
+        },
+        name="fileinfo.filename",
+        content_type=pl.when(is_download).then("http.http_content_type"),
+        bytes=values.count(pl.col("fileinfo.size")),
+        is_upload=~is_download,
+    )
+
+
 MESSAGES = {
     "alert": (Table.ALERT, alerts),
     "http": (Table.HTTP, _http),
     "tls": (Table.TLS, _tls),
     "quic": (Table.TLS, _quic),
     "ssh": (Table.AUTH, _ssh),
+    "fileinfo": (Table.FILE, _files),
     "dhcp": (Table.DHCP, _dhcp),
 }

@@ -49,6 +49,7 @@ _EVENT = _object(
     dcerpc=_object("response", req=_object("opnum"), interfaces=_INTERFACES),
     krb5=_object("msg_type failed_request error_code cname sname ticket_encryption"),
     quic=_object("sni"),
+    fileinfo=_object("filename size md5 sha1 sha256"),
 )
 _SCHEMA: dict[str, Any] = dict(_EVENT.to_schema())
 

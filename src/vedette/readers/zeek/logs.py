@@ -9,10 +9,10 @@ from vedette.events.store import Sink
 from vedette.events.tables import Table, conform
 from vedette.readers import values
 from vedette.readers.tally import Tally
-from vedette.readers.zeek import conn, windows
+from vedette.readers.zeek import conn, files, windows
 
 ENDS = ("ts", "uid", "proto", "id.orig_h", "id.orig_p", "id.resp_h", "id.resp_p")
-LIST_FIELDS = ("answers", "resp_mime_types")
+LIST_FIELDS = ("answers", "resp_mime_types", *files.LISTS)
 # As a capture gives them. TSV has escapes of its own, which stay, and JSON the bare characters.
 _ESCAPES = {"\r": r"\x0d", "\n": r"\x0a", "\t": r"\x09", "\\\\": r"\x5c", '\\"': r'\x5c"'}
 
@@ -120,6 +120,7 @@ _LOGS = (
             *("username", "success"),
         ),
     ),
+    _Log(Table.FILE, files.files, 4, files.FIELDS),
 )
 # These mark sip.log, which shares fields with those above.
 _OTHER_LOGS = ("call_id", "request_from")
@@ -168,6 +169,8 @@ def _with_fields(records: pl.DataFrame, names: tuple[str, ...]) -> pl.DataFrame:
 
 def _sound(records: pl.DataFrame, table: Table, tally: Tally) -> pl.DataFrame:
     """Type the fields that every log has, and skip the records that lack them."""
+    if table == Table.FILE:
+        records = files.with_ends(records)
     records = records.with_columns(
         time=values.time(records["ts"]),
         protocol=pl.col("proto").str.to_lowercase().fill_null("tcp"),
@@ -179,5 +182,6 @@ def _sound(records: pl.DataFrame, table: Table, tally: Tally) -> pl.DataFrame:
     needs = {"time": ("ts", "seconds since 1970 or an ISO 8601 time")}
     if table != Table.DHCP:
         needs |= {"src": ("id.orig_h", "an address"), "dst": ("id.resp_h", "an address")}
+    if table not in (Table.DHCP, Table.FILE):
         needs |= {"dst_port": ("id.resp_p", "a port")}
     return values.required(records, needs, tally)
