@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     from vedette.pipeline.scanning import ScanResult, learn_baseline, open_case, scan
     from vedette.progress import Progress
     from vedette.results import Finding, Incident, Severity
+    from vedette.rules.intel.loading import load_intel
     from vedette.settings import Settings
 
 __version__ = "0.4.0"
@@ -40,6 +41,7 @@ __all__ = [
     "export",
     "flows",
     "learn_baseline",
+    "load_intel",
     "mark_harmless",
     "mine_templates",
     "open_case",
@@ -58,6 +60,7 @@ _HOMES = {
     "pipeline.exporting": ["export"],
     "pipeline.flow_table": ["flows", "write_flows"],
     "pipeline.scanning": ["ScanResult", "learn_baseline", "open_case", "scan"],
+    "rules.intel.loading": ["load_intel"],
     "lab.scoring": ["Evaluation", "Model", "evaluate", "predict", "write_predictions"],
     "lab.sequences": ["mark_harmless"],
     "lab.templates": ["mine_templates"],

@@ -85,6 +85,11 @@ def is_public(names: pl.Expr) -> pl.Expr:
     return names.str.extract(r"\.([^.]+)$").is_in(_top_level().implode()).fill_null(False)
 
 
+def is_suffix(names: pl.Expr) -> pl.Expr:
+    """Whether unrelated people have names right under this one, as under co.uk or duckdns.org."""
+    return names.is_in(pl.concat([_rules(True), pl.Series(_HANDING_OUT)]).implode())
+
+
 def chosen_label(domains: pl.Expr) -> pl.Expr:
     """The part of a domain that its owner made up."""
     return domains.str.extract(r"^([^.]*)")
