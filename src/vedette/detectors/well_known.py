@@ -33,3 +33,11 @@ POLLED_PORTS = frozenset(
 USUAL_PORTS = POLLED_PORTS.union(
     (21, 22, 25, 53, 80, 123, 443, 465, 500, 587, 853, 873, 990, 1194, 1935, 3478, 4500, 51820)
 )
+# Feeds name these by mistake, for one bad page or customer among millions.
+SHARED_SERVICES = (
+    *"akamai.net amazonaws.com azure.com bit.ly cloudflare.com discord.com discordapp.com".split(),
+    *"cdn.discordapp.com docs.google.com drive.google.com github.com gitlab.com".split(),
+    *"googleusercontent.com onedrive.live.com pastebin.com raw.githubusercontent.com".split(),
+    *"storage.googleapis.com t.co t.me twitter.com wikipedia.org windows.net x.com".split(),
+)
+PUBLIC_RESOLVERS = "1.0.0.1 1.1.1.1 8.8.4.4 8.8.8.8 9.9.9.9 208.67.220.220 208.67.222.222".split()
