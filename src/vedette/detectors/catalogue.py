@@ -22,6 +22,7 @@ from vedette.detectors.host_sweep import HostSweep
 from vedette.detectors.icmp_flood import IcmpFlood
 from vedette.detectors.icmp_tunnel import IcmpTunnel
 from vedette.detectors.impossible_travel import ImpossibleTravel
+from vedette.detectors.intel import Intel
 from vedette.detectors.kerberoasting import Kerberoasting
 from vedette.detectors.log_anomaly import LogAnomaly
 from vedette.detectors.log_model import LogModel
@@ -69,6 +70,7 @@ DETECTORS: dict[str, type[Detector]] = {
         *(WebScan, WebInjection, WebShell, WebLogins),
         *(SensorAlert, Anomaly, FlowModel, UserModel),
         *(LogAnomaly, LogModel),
+        Intel,
     )
 }
 

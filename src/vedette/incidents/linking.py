@@ -16,7 +16,7 @@ LINKED_WITHIN = timedelta(hours=6)
 _TAKEN_FOR = timedelta(days=7)
 CROWD = 3  # of outside sources; from so many on, they are the internet's background
 _FOLLOWS_WITHIN = timedelta(hours=1)
-_BY_DNS, _BY_WEB = ("dga", "dns-tunnel"), ("beacon", "exfiltration")
+_BY_DNS, _BY_WEB = ("dga", "dns-tunnel", "intel"), ("beacon", "exfiltration", "intel")
 _UNSPECIFIC = ("signature", "anomaly", "malicious-flow")
 _WAYS_IN = ("brute-force", "signature", "lateral-movement", "web-attack")
 _PROBING = ("scan", "brute-force", "web-attack", *_UNSPECIFIC)
@@ -119,6 +119,7 @@ def _likenesses(finding: Finding, site: Site) -> Iterator[Hashable]:
 def _probes(findings: list[Finding], site: Site) -> set[str]:
     """The ids of the findings in which outsiders try the site, and are not seen to get in."""
     tries = [each for each in findings if each.kind in _PROBING and not _has_succeeded(each)]
+    tries += [each for each in findings if each.evidence.get("is_probing")]
     sources = pl.Series([source for each in tries for source in each.sources], dtype=pl.String)
     ours = set(sources.filter(site.is_ours(sources))) if tries else set()
     return {each.id for each in tries if ours.isdisjoint(each.sources)}
