@@ -1,10 +1,9 @@
 """Findings as the Detection Findings of the Open Cybersecurity Schema Framework."""
 
 from datetime import UTC, datetime, timedelta
-from functools import partial
-from importlib.metadata import version
 from typing import Any
 
+from vedette import __version__
 from vedette.outputs import exported
 from vedette.outputs.exported import Kind, Party, first, without_blanks
 from vedette.results import Finding, Incident, Report, Severity
@@ -56,11 +55,10 @@ _OBSERVABLES = {
 
 
 def to_ocsf(report: Report) -> str:
-    product = {"name": "Vedette", "vendor_name": "Vedette", "version": version("vedette")}
-    return exported.json_lines(report, partial(_detection, product=product))
+    return exported.json_lines(report, _detection)
 
 
-def _detection(finding: Finding, incident: Incident, product: dict[str, str]) -> dict[str, Any]:
+def _detection(finding: Finding, incident: Incident) -> dict[str, Any]:
     sources, targets = exported.sources(finding), exported.targets(finding)
     start = _milliseconds(finding.start)
     return without_blanks(
@@ -77,7 +75,7 @@ def _detection(finding: Finding, incident: Incident, product: dict[str, str]) ->
             "message": finding.title,
             "metadata": {
                 "version": SCHEMA_VERSION,
-                "product": product,
+                "product": {"name": "Vedette", "vendor_name": "Vedette", "version": __version__},
                 "uid": finding.id,
                 "correlation_uid": incident.id,
             },
