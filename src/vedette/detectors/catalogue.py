@@ -111,5 +111,5 @@ def run(
 
 
 def _is_quick(detector: Detector) -> bool:
-    """The models take longest, so they start first."""
-    return not isinstance(detector, FlowModel)
+    """The models and long lists take longest, so they start first."""
+    return not isinstance(detector, FlowModel | Intel)
