@@ -1,5 +1,7 @@
 import json
+import re
 from datetime import UTC, datetime
+from pathlib import Path
 
 import pytest
 from evtx_files import SYSMON, event, evtx, logon
@@ -177,6 +179,20 @@ def test_a_careless_feed_raises_no_alarm(match, logs):
 def test_one_private_address_can_be_listed(match, logs):
     logs.conn(0, DESK, "10.0.0.66", 4444)
     assert told(match(logs, "10.0.0.66")) == [("medium", "The site's own 10.0.0.66 is on a list")]
+
+
+def test_a_scanner_of_a_public_server_is_not_taken_for_the_sites_own(match, logs):
+    logs.conn(0, BAD, "192.0.2.80", 23, state="REJ")
+    assert told(match(logs, BAD)) == [("info", f"The listed {BAD} tried to reach 192.0.2.80")]
+
+
+def test_the_pages_example_works(demo_files, tmp_path, monkeypatch, capsys):
+    page = (Path(__file__).parents[2] / "docs/intel.md").read_text()
+    monkeypatch.chdir(tmp_path)
+    Path("vedette-demo").symlink_to(demo_files[0].parent)
+    Path("bad.txt").write_text(re.search(r"```text\n(.*?)```", page, re.DOTALL)[1])
+    exec(re.search(r"```python\n(.*?)```", page, re.DOTALL)[1], {})
+    assert f"The listed {BAD} logged in to {SERVER}" in capsys.readouterr().out
 
 
 def test_contacts_beyond_the_limit_are_one_finding(match, logs):

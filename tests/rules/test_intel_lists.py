@@ -210,6 +210,7 @@ def test_stix_patterns_apply_whole_or_not_at_all(load):
         f"[file:hashes.'SHA-1' = '{SHA1}' AND file:size = 5]": "pattern with AND",
         "[domain-name:value = 'd.example'] AND [ipv4-addr:value = '192.0.2.3']": "pattern with AND",
         "[url:value = 'http://e.example/x'] FOLLOWEDBY [file:size = 1]": "pattern with FOLLOWEDBY",
+        f"([file:hashes.MD5='{MD5}']) AND ([file:hashes.SHA1='{SHA1}'])": "pattern with AND",
         "[domain-name:value = 'f.example'] REPEATS 5 TIMES": "pattern with REPEATS",
         "[domain-name:value NOT = 'g.example']": "pattern with NOT =",
         "[domain-name:value LIKE 'h.example']": "pattern with LIKE",

@@ -6,9 +6,9 @@ import polars as pl
 from vedette.detectors import intel_words
 from vedette.detectors.detector import Context, Detector, threshold
 from vedette.detectors.episodes import commonest, in_episodes, measured
-from vedette.detectors.intel_hits import LOOKUPS, hits, with_contacts
+from vedette.detectors.intel_hits import hits, with_contacts
 from vedette.detectors.intel_words import Side
-from vedette.detectors.sightings import Deed
+from vedette.detectors.sightings import ENTRIES, LOOKUPS, Deed
 from vedette.detectors.well_known import PUBLIC_RESOLVERS, SHARED_SERVICES, VENDORS
 from vedette.events.names import is_address
 from vedette.events.site import Site
@@ -19,8 +19,7 @@ from vedette.rules.intel.entries import Kind
 from vedette.rules.intel.indicators import Seen
 
 _INFO, _LOW, _MEDIUM, _HIGH = range(4)  # ranks of severity
-_GRAVE = (Deed.CONNECTED, Deed.REQUESTED, Deed.FETCHED, Deed.RAN, Deed.HELD, Deed.SENT)
-_ENTRIES = (Deed.LOGGED_IN, Deed.ACTED)
+_POPULAR = [*VENDORS, *SHARED_SERVICES, *PUBLIC_RESOLVERS]
 _HOUSEKEEPING_PORTS = (53, 67, 68, 123)
 _WEB_PORTS = (80, 443)
 _MANY_PEERS, _MANY_SERVERS = 3, 10
@@ -82,7 +81,10 @@ class Intel(Detector):
             indicator_count=pl.col("key").n_unique(),
             count=pl.coalesce("uid", pl.format("{}:{}", "file", "offset")).n_unique(),
             names=commonest(pl.col("name")),
-            ports=commonest(pl.format("{}/{}", "dst_port", "protocol").filter(_has_ports())),
+            ports=commonest(
+                pl.format("{}/{}", "dst_port", "protocol").filter(pl.col("protocol") != "icmp")
+            ),
+            accounts=commonest(pl.col("subject").filter(pl.col("deed").is_in(ENTRIES))),
             address_count=pl.col("dst").drop_nulls().n_unique(),
             served=pl.col("served").max(),
         ):
@@ -91,31 +93,20 @@ class Intel(Detector):
             yield self.finding(episode, title, reason, severity, **fields)
 
     def _ranked(self, rows: pl.DataFrame, site: Site) -> pl.DataFrame:
-        deed, kind, key, side = map(pl.col, ("deed", "kind", "key", "side"))
-        port, is_print = pl.col("dst_port"), pl.col("seen") == Seen.FINGERPRINT
-        is_popular = key.str.strip_prefix("www.").is_in(
-            [*VENDORS, *SHARED_SERVICES, *PUBLIC_RESOLVERS]
+        key, side, port = map(pl.col, ("key", "side", "dst_port"))
+        is_popular = key.str.strip_prefix("www.").is_in(_POPULAR) | (
+            (pl.col("seen") == Seen.FINGERPRINT)
+            & (pl.col("dst").n_unique().over("key") >= _MANY_SERVERS)
         )
-        is_popular |= is_print & (pl.col("dst").n_unique().over("key") >= _MANY_SERVERS)
-        is_recursion = pl.col("src").is_in(list(site.resolvers)) & (port == 53)
-        going = pl.when(deed.is_in(_GRAVE)).then(_HIGH).otherwise(_MEDIUM)
-        going = going - (kind == Kind.NETWORK).cast(pl.Int32)
-        is_weak = pl.col("is_popular") | is_recursion | (deed == Deed.RESOLVED)
         # A flow is here once for each entry that it matched.
         sent = pl.col("dst_bytes").filter(~port.is_in(_WEB_PORTS).fill_null(False))
         served = sent.sum().over("src", "key", "list", "line", "side")
-        coming = pl.when(deed.is_in(_ENTRIES)).then(_HIGH - (kind == Kind.NETWORK).cast(pl.Int32))
-        coming = coming.when((pl.col("seen") == Seen.HASH) | (pl.col("served") >= self.served))
-        coming = coming.then(_MEDIUM).when(deed == Deed.TRIED).then(_INFO).otherwise(_LOW)
-        peers = pl.when("is_source").then("dst").otherwise("src").n_unique().over("key")
-        is_chore = port.is_in(_HOUSEKEEPING_PORTS) | deed.is_in(LOOKUPS) | ~_has_ports()
-        is_fixture = is_chore.fill_null(False) | (peers >= _MANY_PEERS)
         return rows.with_columns(is_popular=is_popular, served=served).with_columns(
             rank=pl.when(side == Side.OUT)
-            .then(pl.when(is_weak).then(_LOW).otherwise(going))
+            .then(_rank_going(site))
             .when(side == Side.IN)
-            .then(coming)
-            .otherwise(pl.when(is_fixture).then(_LOW).otherwise(_MEDIUM))
+            .then(_rank_coming(self.served))
+            .otherwise(_rank_own())
         )
 
     def _keyed(self, rows: pl.DataFrame, site: Site) -> pl.DataFrame:
@@ -144,22 +135,54 @@ class Intel(Detector):
         )
 
 
-def _has_ports() -> pl.Expr:
-    return pl.col("protocol").ne_missing("icmp")
+def _less_for_a_network(rank: pl.Expr | int) -> pl.Expr:
+    """Most addresses in a listed network are bystanders."""
+    return rank - (pl.col("kind") == Kind.NETWORK).cast(pl.Int32)
+
+
+def _rank_going(site: Site) -> pl.Expr:
+    deed = pl.col("deed")
+    is_recursion = pl.col("src").is_in(list(site.resolvers)) & (pl.col("dst_port") == 53)
+    is_weak = pl.col("is_popular") | is_recursion | (deed == Deed.RESOLVED)
+    rank = pl.when(deed >= Deed.CONNECTED).then(_HIGH).otherwise(_MEDIUM)
+    return pl.when(is_weak).then(_LOW).otherwise(_less_for_a_network(rank))
+
+
+def _rank_coming(much: float) -> pl.Expr:
+    return (
+        pl.when(pl.col("deed").is_in(ENTRIES))
+        .then(_less_for_a_network(_HIGH))
+        .when((pl.col("seen") == Seen.HASH) | (pl.col("served") >= much))
+        .then(_MEDIUM)
+        .when(pl.col("deed") == Deed.TRIED)
+        .then(_INFO)
+        .otherwise(_LOW)
+    )
+
+
+def _rank_own() -> pl.Expr:
+    """A router or a server is on a list by mistake, and a lab's attacker on purpose."""
+    is_source, is_talk = pl.col("is_source"), pl.col("deed") >= Deed.CONNECTED
+    peers = pl.when(is_source).then("dst").otherwise("src").n_unique()
+    keeps_house = (~is_source & pl.col("dst_port").is_in(_HOUSEKEEPING_PORTS)).any()
+    is_fixture = (keeps_house | (peers >= _MANY_PEERS)).over("key")
+    return pl.when(pl.col("is_home") & is_talk & ~is_fixture).then(_MEDIUM).otherwise(_LOW)
 
 
 def _with_sides(rows: pl.DataFrame, site: Site) -> pl.DataFrame:
-    """A host that a log names is the site's own."""
+    """A host that a log names is the site's. A scanner may be inferred to be, so a listed source is
+    the site's own only in the home networks."""
     ours = {
         end: site.is_ours(rows[end]) | ~is_address(pl.col(end)).fill_null(False)
         for end in ("src", "dst")
     }
-    is_own = (pl.col("kind") == Kind.ADDRESS) | (pl.col("kind") == Kind.NETWORK)
-    is_coming = pl.col("is_source") | (~ours["src"] & ours["dst"])
+    rows = rows.with_columns(is_home=site.is_surely_ours(rows["value"]))
+    is_visited = ~pl.col("is_source") & ~site.is_surely_ours(rows["src"])
+    is_own = pl.col("is_home") | (is_visited & site.is_ours(rows["value"]))
     return rows.with_columns(
-        side=pl.when(is_own & site.is_ours(rows["value"]))
+        side=pl.when(is_own & pl.col("kind").is_in([Kind.ADDRESS, Kind.NETWORK]))
         .then(pl.lit(Side.OWN))
-        .when(is_coming)
+        .when(pl.col("is_source") | (~ours["src"] & ours["dst"]))
         .then(pl.lit(Side.IN))
         .otherwise(pl.lit(Side.OUT))
     )

@@ -4,7 +4,7 @@ from collections import defaultdict
 
 import polars as pl
 
-from vedette.detectors.sightings import Deed, of_flows, sightings
+from vedette.detectors.sightings import LOOKUPS, Deed, of_flows, sightings
 from vedette.events.names import is_address
 from vedette.events.site import Site
 from vedette.events.store import Events
@@ -12,7 +12,6 @@ from vedette.events.tables import Table
 from vedette.rules.intel.entries import Kind
 from vedette.rules.intel.indicators import Indicators, Seen
 
-LOOKUPS = (Deed.LOOKED_UP, Deed.RESOLVED)
 _USED_WITHIN, _RELAYED_WITHIN = "60s", "30s"
 
 
@@ -20,12 +19,12 @@ def hits(events: Events, intel: Indicators, site: Site) -> pl.DataFrame:
     """A row for each event and entry that match, in order of time. Only distinct values are looked
     up, so the size of the lists hardly matters."""
     places = [each for each in sightings(events, site.addresses) if intel.can_match(each.seen)]
+    if not places:
+        return pl.DataFrame()
     distinct = pl.collect_all(each.rows.select(pl.col("value").unique()) for each in places)
     by_kind: dict[Seen, list[pl.Series]] = defaultdict(list)
     for place, values in zip(places, distinct, strict=True):
         by_kind[place.seen].append(values["value"])
-    if not places:
-        return pl.DataFrame()
     matches = intel.matches({seen: pl.concat(each) for seen, each in by_kind.items()})
     matches = matches.rename({"file": "list"})
     found = []
@@ -53,8 +52,8 @@ def _with_visits(rows: pl.DataFrame, events: Events) -> pl.DataFrame:
     if asked.is_empty():
         return rows
     pointer = ["file", "offset", "time"]
-    answers = events[Table.DNS].join(asked.lazy().select(pointer), pointer, how="semi")
-    answers = answers.select(*pointer, given="answers").explode("given").drop_nulls().collect()
+    lookups = events[Table.DNS].join(asked.lazy().select(pointer), pointer, how="semi")
+    answers = lookups.select(*pointer, given="answers").explode("given").drop_nulls().collect()
     is_sinkhole = pl.col("given").str.contains(r"^(?:0\.0\.0\.0|127\..*|::1?)$")
     asked = asked.join(answers.remove(is_sinkhole), pointer)
     if asked.is_empty():

@@ -7,7 +7,7 @@ from typing import Any
 from vedette.detectors.detector import COMMAND_AND_CONTROL, EXECUTION, INITIAL_ACCESS
 from vedette.detectors.episodes import Episode
 from vedette.detectors.lookups import shortened
-from vedette.detectors.sightings import Deed
+from vedette.detectors.sightings import ENTRIES, Deed
 from vedette.phrases import count, listing, size
 from vedette.results import Severity
 from vedette.rules.intel.entries import Kind
@@ -39,7 +39,7 @@ _COMING = {Deed.LOGGED_IN: "logged in to", Deed.ACTED: "acted on", Deed.TRIED: "
 _TRANSFER = (COMMAND_AND_CONTROL, ["T1105"])
 _STAGES: dict[str, tuple[str, list[str]]] = {
     **dict.fromkeys((Deed.FETCHED, Deed.SENT, Deed.HELD), _TRANSFER),
-    **dict.fromkeys((Deed.LOGGED_IN, Deed.ACTED), (INITIAL_ACCESS, ["T1078"])),
+    **dict.fromkeys(ENTRIES, (INITIAL_ACCESS, ["T1078"])),
     Deed.RAN: (EXECUTION, ["T1204.002"]),
 }
 
@@ -50,7 +50,7 @@ def told(
     """The title, the reason, and the finding's other fields."""
     side, deed = episode.key[0], episode["deed"]
     entries = [_entry(each, files) for each in episode["entries"]]
-    is_entry = side == Side.IN and deed in (Deed.LOGGED_IN, Deed.ACTED)
+    is_entry = side == Side.IN and deed in ENTRIES
     is_alarm = severity >= Severity.MEDIUM
     tactic, techniques = _STAGES.get(deed, (COMMAND_AND_CONTROL, ["T1071"]))
     has_stage = is_alarm and (side == Side.OUT or is_entry)
@@ -143,12 +143,12 @@ def _remarks(episode: Episode) -> list[str]:
     remarks = [f"Seen {times}{ports}."]
     if subject and episode["seen"] == Seen.HASH:
         remarks.append(f"The file: {shortened(subject, 120)}.")
-    elif subject and deed in (Deed.LOGGED_IN, Deed.ACTED):
-        remarks.append(f"The account: {subject}.")
+    elif episode["accounts"]:
+        remarks.append(f"It acted as {listing(episode['accounts'])}.")
     if deed == Deed.TRIED:
         remarks.append("No connection came of it.")
     if side == Side.IN and episode["served"]:
         remarks.append(f"It was sent {size(episode['served'])}.")
-    if episode["is_popular"]:
+    if side == Side.OUT and episode["is_popular"]:
         remarks.append("Ordinary traffic has that too, so the entry is likely too broad.")
     return remarks

@@ -41,6 +41,7 @@ class Deed(StrEnum):
 
 
 DEED = pl.Enum(Deed)
+LOOKUPS, ENTRIES = (Deed.LOOKED_UP, Deed.RESOLVED), (Deed.LOGGED_IN, Deed.ACTED)
 _COLUMNS = pl.Schema(
     dict.fromkeys(("src", "dst", "uid", "protocol", "subject"), pl.String())
     | {"dst_port": pl.UInt16(), "dst_bytes": pl.Int64()}
@@ -90,8 +91,11 @@ def of_flows(rows: pl.LazyFrame) -> Iterator[Sighting]:
     """A lone reset, ICMP error or answer from a service is no call, though it makes a flow."""
     protocol, is_silent = pl.col("protocol"), pl.col("dst_bytes").fill_null(0) == 0
     is_tcp = protocol == "tcp"
-    is_answered = pl.when(is_tcp).then(pl.col("state").is_in(_ESTABLISHED) | ~is_silent)
-    is_answered = is_answered.otherwise((protocol != "icmp") & (pl.col("dst_packets") > 0))
+    is_answered = (
+        pl.when(is_tcp)
+        .then(pl.col("state").is_in(_ESTABLISHED) | ~is_silent)
+        .otherwise((protocol != "icmp") & (pl.col("dst_packets") > 0))
+    )
     is_bare = is_silent & (pl.col("src_bytes") == 0)
     is_from_service = (pl.col("src_port") < 1024) & (pl.col("dst_port") >= 1024)
     is_echo = pl.any_horizontal(

@@ -40,6 +40,10 @@ class Site:
     def is_ours(self, addresses: pl.Series) -> pl.Series:
         return self._is_home(addresses) | addresses.is_in(self._public_hosts.implode())
 
+    def is_surely_ours(self, addresses: pl.Series) -> pl.Series:
+        """In the home networks, with nothing inferred."""
+        return self._is_home(addresses)
+
     def has(self, address: str) -> bool:
         return bool(self.is_ours(pl.Series([address]))[0])
 

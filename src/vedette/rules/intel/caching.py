@@ -13,6 +13,7 @@ from typing import NamedTuple
 
 import polars as pl
 
+from vedette import __version__
 from vedette.atomic import replacing
 from vedette.cache import cache_folder
 from vedette.errors import OutputError
@@ -48,7 +49,7 @@ def place_for(paths: list[str]) -> Place | None:
         (os.fsencode(file), each.st_size, each.st_mtime_ns, each.st_ctime_ns, each.st_ino)
         for file, each in files.items()
     )
-    return folder and Place(folder, stable_id(pl.__version__, *facts))
+    return Place(folder, stable_id(__version__, pl.__version__, *facts)) if folder else None
 
 
 def _files(path: str) -> list[Path]:

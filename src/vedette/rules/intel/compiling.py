@@ -14,7 +14,7 @@ from vedette.rules.intel import documents, lists, networks, ordinary, tables, va
 from vedette.rules.intel.entries import REVOKED, Kind, NotAListError, framed
 from vedette.rules.intel.indicators import Indicators, Listed, Summary
 
-_JSON = re.compile(r'\s*(?:\{|\[\s*[\[\]{"])')
+_JSON = re.compile(rb'\s*(?:\{|\[\s*[\[\]{"])')
 _MOST_LETTERS = 200  # of a description, or of a refused entry
 
 
@@ -58,17 +58,15 @@ def _entries(file: RuleFile) -> tuple[pl.DataFrame, str | None]:
         raise NotAListError(why_unknown(head))
     if not is_text(head):
         raise NotAListError("it is not text")
-    text = file.text
-    if "\r" in text:
-        text = text.replace("\r\n", "\n").replace("\r", "\n")
-    lines = pl.read_lines(
-        text.encode() + b"\n", name="text", row_index_name="line", row_index_offset=1
-    )
+    content = file.content if file.content.isascii() else file.text.encode()
+    if b"\r" in content:
+        content = content.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
+    lines = pl.read_lines(content or b"\n", name="text", row_index_name="line", row_index_offset=1)
     # A tab may stand for an empty cell, and a spreadsheet saves an empty row as separators.
     lines = lines.with_columns(pl.col("text").str.strip_chars(" \ufeff"))
     lines = lines.filter(pl.col("text").str.contains(r'[^\s,;"]'))
-    if _JSON.match(text):
-        entries, title = documents.entries_of(text, lines), None
+    if _JSON.match(content):
+        entries, title = documents.entries_of(file.text, lines), None
     else:
         found, title = tables.entries_of(lines), lists.title_of(lines)
         entries = lists.entries_of(lines) if found is None else found

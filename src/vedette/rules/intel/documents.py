@@ -28,7 +28,8 @@ _PORTS = ("dst-port", "port")
 
 
 def entries_of(text: str, lines: pl.DataFrame) -> pl.DataFrame:
-    stix, misp, flat = [], [], []
+    stix, flat = [], []
+    misp: list[Entry] = []
     try:
         for line, each in _objects(text):
             if "Attribute" in each or "Object" in each:
@@ -141,9 +142,9 @@ def _misp(event: Object) -> Iterator[Entry]:
             own = each["Event"] if isinstance(each.get("Event"), dict) else event
             about = _joined(_text(own, "info"), _text(each, "comment"))
             narrowed = [_text(port, "value") for port in ports[:100] if type == "ip-dst"]
-            for port in narrowed or [None]:
+            for port in narrowed or [""]:
                 id = _text(each, "uuid") or None
-                yield Entry(1, _text(each, "value"), type, port, about, None, id, cause)
+                yield Entry(1, _text(each, "value"), type, port or None, about, None, id, cause)
 
 
 def _located(entries: pl.DataFrame, lines: pl.DataFrame) -> pl.DataFrame:

@@ -1,6 +1,7 @@
 """Entries that ordinary evidence is full of. Feeds do list them, by mistake or as padding."""
 
 import hashlib
+from collections.abc import Iterable
 from ipaddress import ip_network
 
 import polars as pl
@@ -32,11 +33,12 @@ def with_causes(entries: pl.DataFrame) -> pl.DataFrame:
     may_be = (kind == Kind.NETWORK) | (kind == Kind.ADDRESS) & key.str.contains(_MAY_BE_NOBODYS)
     ranges = networks.measured(sound.filter(may_be)["key"])
     length = pl.col("length")
-    is_wide = pl.when(key.str.contains(":")).then(length < _SHORTEST_6)
-    is_wide = is_wide.otherwise(length < networks.MAPPED_BITS + _SHORTEST_4)
+    is_wide = (length < _SHORTEST_6) | (
+        ~key.str.contains(":") & (length < networks.MAPPED_BITS + _SHORTEST_4)
+    )
     is_reserved = _overlaps(*_NOBODYS) | (length < 128) & _overlaps(_SHARED, *PRIVATE_NETWORKS)
     names = sound.filter(kind=Kind.DOMAIN).select("key")
-    causes = {
+    causes: dict[str, Iterable[str]] = {
         "too wide a network": ranges.filter(is_wide)["key"],
         "private or reserved": [*ranges.filter(is_reserved)["key"], *_OWN_NAMES],
         "public suffix": names.filter(is_suffix(key))["key"] if len(names) else [],

@@ -3,9 +3,9 @@
 import re
 from typing import NamedTuple
 
-_TEXT = r"'(?:[^'\\]|\\.)*+'"
+_TEXT = r"'(?:[^'\\]|\\.?)*+(?:'|$)"
 _TOKEN = re.compile(rf"(?:{_TEXT}|[^\s\[\](),=!<>'])++|!=|<=|>=|\S", re.DOTALL)
-_MOST_DEPTH, _MOST_CHOICES = 20, 10_000
+_MOST_DEPTH, _MOST_CHOICES = 20, 1000
 _END = r"network-traffic:(dst|src)_"
 _TYPES = {
     re.compile(path): type
@@ -55,7 +55,7 @@ def terms_of(pattern: str) -> list[Term]:
         return [Term(pattern, cause="damaged pattern")]
     except _UnusableError as error:
         return [Term(pattern, cause=str(error))]
-    return [_term(choice, pattern) for choice in choices]
+    return [*dict.fromkeys(_term(choice, pattern) for choice in choices)]
 
 
 def _unexpected(token: str) -> _UnusableError:
@@ -75,6 +75,8 @@ def _both(tokens: list[str], depth: int) -> _Choices:
     choices = _operand(tokens, depth)
     while tokens and tokens[-1] == "AND":
         tokens.pop()
+        if next((each for each in reversed(tokens) if each != "("), "") == "[":
+            raise _UnusableError("pattern with AND")  # of two things seen, not of one
         others = _operand(tokens, depth)
         size = len(choices) * len(others)
         if size > _MOST_CHOICES or max(map(len, choices)) > _MOST_DEPTH:
@@ -91,8 +93,6 @@ def _operand(tokens: list[str], depth: int) -> _Choices:
         choices = _either(tokens, depth + 1)
         if (last := tokens.pop()) != {"[": "]", "(": ")"}[first]:
             raise _unexpected(last)
-        if first == "[" and tokens and tokens[-1] == "AND":  # two things seen, not one
-            raise _UnusableError("pattern with AND")
         return choices
     path, operator = first.replace("'", "").lower(), tokens.pop()
     if operator == "NOT":

@@ -86,7 +86,7 @@ def _split(lines: pl.DataFrame, layout: _Layout) -> tuple[pl.DataFrame, pl.DataF
     used = columns.used(layout.names)
     header = separator.join(map(str, range(len(layout.names))))
     cells = pl.read_csv(
-        f"{header}\n{lines['text'].str.join(chr(10)).item()}".encode(),
+        pl.concat([pl.Series([header]), lines["text"]]).str.join("\n").cast(pl.Binary).item(),
         separator=separator,
         quote_char='"' if is_quoted else None,
         columns=[str(at) for at in used.values()],

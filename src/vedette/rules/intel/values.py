@@ -5,6 +5,7 @@ IPv6 addresses, ranges and international names go through plain Python.
 """
 
 from ipaddress import ip_address, ip_network, summarize_address_range
+from socket import AF_INET6, inet_ntop, inet_pton
 from urllib.parse import quote
 
 import idna
@@ -12,7 +13,7 @@ import polars as pl
 
 from vedette.events.urls import url_parts
 from vedette.readers.distinct import each_distinct
-from vedette.readers.values import IPV4
+from vedette.readers.values import IPV4, short
 from vedette.rules.intel.entries import KIND, KINDS_BY_WORD, Kind, is_other_type, word
 
 NOT_UNDERSTOOD = "not understood"
@@ -30,6 +31,7 @@ _FANGS = {
     **{f"{left}{dot}{right}": "." for left, right in ("[]", "()", "{}") for dot in (".", "dot")},
     **{"[DOT]": ".", "(DOT)": ".", "\\.": ".", "[:]": ":", "[://]": "://", "[/]": "/"},
 }
+_WITH_PORTS = (Kind.ADDRESS, Kind.NETWORK, Kind.DOMAIN)
 _PORT = r"^(\[.*\]|[^:]*):([0-9]{1,5})$"
 
 
@@ -42,7 +44,7 @@ def keyed(entries: pl.DataFrame) -> pl.DataFrame:
         entries = pl.concat([entries.filter(is_key), _cleaned(others)])
     is_md5 = (kind == Kind.HASH) & (pl.col("key").str.len_bytes() == 32)
     is_file = (kind == Kind.DOMAIN) & declared.is_null() & pl.col("key").str.contains(_FILE_NAME)
-    port = pl.col("port").cast(pl.UInt16, strict=False)
+    port = short(pl.col("port")).cast(pl.UInt16)
     is_unsound = kind.is_null() | is_file | (port.is_null() & pl.col("port").is_not_null())
     of_md5 = pl.when(declared.is_in([Kind.JA3, Kind.HASH])).then(declared)
     return (
@@ -51,7 +53,7 @@ def keyed(entries: pl.DataFrame) -> pl.DataFrame:
             kind=pl.when(is_md5)
             .then(of_md5.fill_null(pl.lit(Kind.MD5_OR_JA3, KIND)))
             .otherwise(kind),
-            port=pl.when(port > 0).then(port),
+            port=pl.when((port > 0) & kind.is_in(_WITH_PORTS)).then(port),
             cause=pl.coalesce("cause", pl.when(is_unsound).then(pl.lit(NOT_UNDERSTOOD))),
         )
         .drop("type", "declared")
@@ -149,13 +151,17 @@ def _spelled(text: str) -> str | None:
         if slash:
             return str(ip_network(f"{_address(address)}/{length}", strict=False))
         return _address(text)
-    except (ValueError, TypeError):
+    except (ValueError, TypeError, OSError):
         return None
 
 
 def _address(text: str) -> str:
     """Some lists pad each octet to three digits, so that they sort."""
-    if ":" not in text and all(len(octet) == 3 for octet in text.split(".")):
+    if ":" in text:  # the system's parser is ten times as fast, but has dots in some spellings
+        text = inet_ntop(AF_INET6, inet_pton(AF_INET6, text))
+        if "." not in text:
+            return text
+    elif all(len(octet) == 3 for octet in text.split(".")):
         text = ".".join(str(int(octet)) for octet in text.split("."))
     address = ip_address(text)
     return str(getattr(address, "ipv4_mapped", None) or address)
