@@ -16,10 +16,12 @@ if TYPE_CHECKING:
     from vedette.lab.wrapping import wrap
     from vedette.learning.evaluation.results import Evaluation
     from vedette.learning.model import Model
+    from vedette.pipeline.exporting import export
     from vedette.pipeline.flow_table import flows, write_flows
     from vedette.pipeline.scanning import ScanResult, learn_baseline, open_case, scan
     from vedette.progress import Progress
     from vedette.results import Finding, Incident, Severity
+    from vedette.rules.intel.loading import load_intel
     from vedette.rules.rulebook import load_rules
     from vedette.settings import Settings
 
@@ -37,9 +39,11 @@ __all__ = [
     "VedetteError",
     "compare",
     "evaluate",
+    "export",
     "flows",
     "learn_baseline",
     "load_rules",
+    "load_intel",
     "mark_harmless",
     "mine_templates",
     "open_case",
@@ -56,8 +60,10 @@ _HOMES = {
     "results": ["Finding", "Incident", "Severity"],
     "rules.rulebook": ["load_rules"],
     "settings": ["Settings"],
+    "pipeline.exporting": ["export"],
     "pipeline.flow_table": ["flows", "write_flows"],
     "pipeline.scanning": ["ScanResult", "learn_baseline", "open_case", "scan"],
+    "rules.intel.loading": ["load_intel"],
     "lab.scoring": ["Evaluation", "Model", "evaluate", "predict", "write_predictions"],
     "lab.sequences": ["mark_harmless"],
     "lab.templates": ["mine_templates"],
