@@ -72,8 +72,8 @@ def action_of(event: Event) -> dict[str, Any] | None:
     if not (fields := _BY_PROVIDER.get(provider, {}).get(event.id)):
         return None
     row: dict[str, Any] = {
-        column: None if get(name) in ("", "-") else get(name)
-        for column, name in fields._asdict().items()
+        column: None if value in ("", "-") else value
+        for column, value in zip(fields._fields, map(get, fields), strict=True)
     }
     row |= {
         "action": fields.action,

@@ -19,6 +19,7 @@ from vedette.readers.opened import Opened
 _BATCH = 20_000
 _MOST_FIELDS, _MOST_LETTERS = 6, 100
 _EXTRAS: Columns = {"index": pl.UInt32, **dict.fromkeys(("host", "src", "port"), pl.String)}
+_as_json = json.JSONEncoder(ensure_ascii=False, separators=(",", ":")).encode
 
 
 def read_evtx(opened: Opened, sink: Sink) -> None:
@@ -56,20 +57,21 @@ def _rows(event: Event) -> dict[Table, dict[str, Any] | None]:
         "repeats": 1,
         "channel": event.channel,
         "event_id": event.id,
-        "fields": json.dumps(event.fields, ensure_ascii=False, separators=(",", ":")),
+        "fields": _as_json({"Level": event.level, "Keywords": event.keywords} | event.fields),
     }
     return {Table.LOG: log, Table.AUTH: login, Table.ACTION: action, Table.TICKET: ticket_of(event)}
 
 
 def _message(event: Event, login: dict[str, Any] | None, action: dict[str, Any] | None) -> str:
     """Windows keeps its sentences in the programs that log, so the file has only their values."""
-    what, shown = "", {k: v for k, v in event.fields.items() if k != "Binary"}
     if login:
         what = " login accepted" if login["success"] else " login failed"
         shown = {key: login.get(key) or "-" for key in ("service", "user", "src")}
     elif action:
         what = f" {action['action']}"
         shown = {key: action.get(key) or "-" for key in ("user", "program", "subject")}
+    else:
+        what, shown = "", {k: v for k, v in event.fields.items() if k != "Binary"}
     pairs = (
         f" {key}={' '.join(value[:_MOST_LETTERS].split()) or '-'}"
         for key, value in islice(shown.items(), _MOST_FIELDS)

@@ -22,8 +22,14 @@ class Event(NamedTuple):
     provider: str
     id: int
     process: int | None
-    is_failure: bool  # an audit of something that was refused
+    level: str
+    keywords: str
     fields: dict[str, str]
+
+    @property
+    def is_failure(self) -> bool:
+        """Whether it is an audit of something that was refused."""
+        return self.keywords.startswith("0x801")
 
 
 def events_in(opened: Opened) -> Iterator[Event]:
@@ -95,7 +101,8 @@ def _event(record: dict[str, Any], offset: int) -> Event | None:
             _attribute(system, "Provider", "Name"),
             int(_plain(system["EventID"])) & 0xFFFF,
             int(process) & 0xFFFFFFFF if process.isdecimal() else None,
-            _plain(system.get("Keywords")).startswith("0x801"),
+            _plain(system.get("Level")),
+            _plain(system.get("Keywords")),
             fields,
         )
     except (ValueError, KeyError, TypeError, AttributeError, RecursionError):
@@ -107,6 +114,8 @@ def _attribute(system: dict[str, Any], element: str, name: str) -> str:
 
 
 def _plain(value: object) -> str:
+    if type(value) is str:
+        return value
     if isinstance(value, dict):
         value = value.get("#text")
     if isinstance(value, list):
@@ -118,7 +127,9 @@ def _flatten(value: object, name: str, fields: dict[str, str]) -> None:
     """Fields go by their innermost name, as Sigma's rules have them. Nameless ones are `Data`."""
     if isinstance(value, dict) and "#text" not in value:
         for key, inner in value.items():
-            if key != "#attributes":
+            if type(inner) is str or type(inner) is int:  # nearly all, and spared two calls
+                fields[key] = str(inner)
+            elif key != "#attributes":
                 _flatten(inner, key, fields)
     elif value is not None:
         fields[name] = _plain(value)
