@@ -18,6 +18,9 @@ from vedette.readers.text.sayings import by_program
 from vedette.readers.text.secrets import masked
 from vedette.readers.text.stamps import CLASSIC, ISO, Stamp, stamp_of
 
+# node=web-01 type=EXECVE msg=audit(1714557600.123:78): argc=1 a0="id"
+_AUDIT = r"^(?:node=(\S+) )?(type=\S+) msg=audit\("
+
 
 def lacks_year(format: str, head: bytes) -> bool:
     stamp = stamp_of(first_lines(head)) if format in (formats.SYSLOG, formats.TEXT) else None
@@ -88,4 +91,15 @@ def _text(lines: Lines, stamp: Stamp | None, opened: Opened, clock: Clock) -> pl
     rows = rows.with_columns(line=texts, rest=pl.coalesce("rest", texts))
     if is_syslog:
         return syslog.with_repeats(syslog.with_tags(rows))
-    return rows.with_columns(message="rest")
+    rows = rows.with_columns(message="rest")
+    return _with_audit_tags(rows) if texts.str.contains(_AUDIT).any() else rows
+
+
+def _with_audit_tags(rows: pl.DataFrame) -> pl.DataFrame:
+    """auditd writes a record's host and type before its time."""
+    tags = pl.col("line").str.extract_groups(_AUDIT + r"[0-9.:]+\): ?(.*)").struct
+    return rows.with_columns(
+        host=tags[0],
+        program=pl.when(tags[1].is_not_null()).then(pl.lit("auditd")),
+        message=pl.coalesce(tags[1] + " " + tags[2], "rest"),
+    )
