@@ -87,7 +87,7 @@ class SignDetector(Detector):
             times=pl.len(),
             denied=(~pl.col("success")).sum(),
             subject_count=pl.col("subject").drop_nulls().n_unique(),
-            accounts=commonest(pl.col("account").filter(_is_personal())),
+            accounts=commonest(pl.col("account").filter(is_personal())),
             **{
                 f"{name}s": sample(name)
                 for name in ("user", "program", "operation", "subject", "detail")
@@ -121,7 +121,7 @@ class SignDetector(Detector):
         return f"The log records: {detail}" if detail else "The log gives no particulars"
 
 
-def _is_personal() -> pl.Expr:
+def is_personal() -> pl.Expr:
     """Every host has accounts of these names, so they tie nothing together."""
     is_common = has("user", r"\$$|^(?:system|root|(?:local|network) service|anonymous logon)$")
     return ~is_common | (pl.col("account") != pl.col("user"))

@@ -10,14 +10,14 @@ from vedette.readers.summaries.records import turned
 _MOST_WAITING = 1 << 16
 _PORTS = (53, 5353, 5355)
 _EXCHANGE = ("lookup", "turn")
-_TYPES = {
+QUERY_TYPES = {
     **{"A": 1, "NS": 2, "CNAME": 5, "SOA": 6, "NULL": 10, "WKS": 11, "PTR": 12, "HINFO": 13},
     **{"MX": 15, "TXT": 16, "SIG": 24, "KEY": 25, "AAAA": 28, "LOC": 29, "SRV": 33, "NAPTR": 35},
     **{"DNAME": 39, "OPT": 41, "DS": 43, "SSHFP": 44, "RRSIG": 46, "NSEC": 47, "DNSKEY": 48},
     **{"NSEC3": 50, "TLSA": 52, "SVCB": 64, "HTTPS": 65, "SPF": 99, "TKEY": 249, "TSIG": 250},
     **{"IXFR": 251, "AXFR": 252, "ANY": 255, "URI": 256, "CAA": 257},
 }
-_CODES = {
+RESPONSE_CODES = {
     **{"NOERROR": 0, "FORMERR": 1, "SERVFAIL": 2, "NXDOMAIN": 3, "NOTIMP": 4, "REFUSED": 5},
     **{"YXDOMAIN": 6, "YXRRSET": 7, "NXRRSET": 8, "NOTAUTH": 9, "NOTZONE": 10},
 }
@@ -69,8 +69,8 @@ def _messages(events: pl.DataFrame) -> pl.DataFrame:
         id="dns.id",
         is_answer=is_answer,
         query=pl.coalesce("dns.rrname", question.field("rrname")).str.to_lowercase(),
-        query_type=_number(pl.coalesce("dns.rrtype", question.field("rrtype")), _TYPES),
-        response_code=pl.when(is_answer).then(_number(pl.col("dns.rcode"), _CODES)),
+        query_type=_number(pl.coalesce("dns.rrtype", question.field("rrtype")), QUERY_TYPES),
+        response_code=pl.when(is_answer).then(_number(pl.col("dns.rcode"), RESPONSE_CODES)),
         answers=pl.when(answers.list.len() > 0).then(answers),
         is_from_server=is_answer & is_backwards,
     ).select(*SCHEMAS[Table.DNS], "id", "is_answer", "is_from_server")
