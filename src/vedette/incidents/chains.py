@@ -8,7 +8,12 @@ _WEAK_STAGES = 3  # of low findings alone: an ordinary desktop may well poll and
 
 def stages(story: list[Finding]) -> list[str]:
     """The tactics of the alarms, in the order in which they began."""
-    return list(dict.fromkeys(each.tactic for each in story if each.tactic and is_alarm(each)))
+    return list(dict.fromkeys(each.tactic for each in story if _is_stage(each) and is_alarm(each)))
+
+
+def _is_stage(finding: Finding) -> bool:
+    """A broad rule has a tactic, yet matches ordinary work too often to make a chain."""
+    return bool(finding.tactic and finding.evidence.get("is_stage", True))
 
 
 def lifted(story: list[Finding]) -> list[Finding]:
@@ -17,18 +22,20 @@ def lifted(story: list[Finding]) -> list[Finding]:
     Only the first of each tactic and host is lifted, so repeats add nothing.
     """
     weak = [
-        f for f in story if f.severity == Severity.LOW and f.tactic and "usual" not in f.evidence
+        f
+        for f in story
+        if f.severity == Severity.LOW and _is_stage(f) and "usual" not in f.evidence
     ]
     weak = [each for each in weak if actors(each)]
     tactics: dict[str, set[str]] = {}
     for each in weak:
         tactics.setdefault(each.sources[0], set()).add(each.tactic)
     alarms = [each for each in story if is_alarm(each)]
-    done = {(host, each.tactic) for each in alarms for host in actors(each)}
+    done = {(host, each.tactic) for each in filter(_is_stage, alarms) for host in actors(each)}
     raised = {}
     for each in weak:
         host = each.sources[0]
-        earlier = (a for a in alarms if a.tactic and a.start <= each.start)
+        earlier = (a for a in alarms if _is_stage(a) and a.start <= each.start)
         cause = next((a for a in earlier if host in (*actors(a), *taken(a))), None)
         if (cause or len(tactics[host]) >= _WEAK_STAGES) and (host, each.tactic) not in done:
             done.add((host, each.tactic))

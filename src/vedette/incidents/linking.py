@@ -132,7 +132,8 @@ def _failed_in_view(finding: Finding, site: Site) -> bool:
 
 def _has_succeeded(finding: Finding) -> bool:
     has_foothold = finding.tactic == PERSISTENCE and is_alarm(finding)
-    return bool(has_foothold or taken(finding) or finding.evidence.get("secrets_served"))
+    is_in = finding.evidence.get("secrets_served") or finding.evidence.get("is_inside")
+    return bool(has_foothold or taken(finding) or is_in)
 
 
 def _sequels(alarms: list[Finding], probes: set[str]) -> Iterator[tuple[Finding, Finding]]:
