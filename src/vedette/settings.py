@@ -85,6 +85,7 @@ class Settings(BaseModel):
     suppress: tuple[Suppression, ...] = ()
     rules: tuple[Path, ...] = ()
     intel: tuple[Path, ...] = ()
+    placeholders: dict[str, tuple[str, ...]] = {}
     log_year: Annotated[int, Field(ge=1970, le=2190)] | None = None
     log_zone: Annotated[str, AfterValidator(_zone)] | None = None
     geoip: Path | None = None

@@ -59,4 +59,4 @@ def load_rules(paths: Paths, settings: Settings) -> Rulebook:
         raise RuleError("no rule was found")
     from vedette.rules.sigma.loading import load
 
-    return Rulebook(load(sigma), passed_over)
+    return Rulebook(load(sigma, settings.placeholders), passed_over)
