@@ -34,6 +34,7 @@ from vedette.detectors.reflection import Reflection
 from vedette.detectors.remote_execution import RemoteExecution
 from vedette.detectors.repeated_logins import RepeatedLogins
 from vedette.detectors.sensor_alert import SensorAlert
+from vedette.detectors.sigma import Sigma
 from vedette.detectors.slow_guessing import SlowGuessing
 from vedette.detectors.slow_http import SlowHttp
 from vedette.detectors.stolen_key import StolenKey
@@ -68,7 +69,7 @@ DETECTORS: dict[str, type[Detector]] = {
         *(Beacon, Dga, DnsTunnel, LongQueries, Upload, IcmpTunnel),
         *(WebScan, WebInjection, WebShell, WebLogins),
         *(SensorAlert, Anomaly, FlowModel, UserModel),
-        *(LogAnomaly, LogModel),
+        *(LogAnomaly, LogModel, Sigma),
     )
 }
 
