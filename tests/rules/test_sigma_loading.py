@@ -33,6 +33,7 @@ REFUSED = {
     "look-ahead": (selecting("Image|re: a(?=b)"), 5, "regular expression"),
     "nested repeats": (selecting("Image|re: ((a{100}){100}){100}"), 5, "too large"),
     "long value": (selecting(f"Image: {'a' * 5000}"), 5, "too large"),
+    "wildcards": (selecting(f"Image: a{'?' * 200}"), 5, "too large"),
     "many dashes": (selecting(f"Image|windash: [{'a -b -c -d, ' * 900}]"), 5, "too large"),
     "network": (selecting("Image|cidr: 10.0.0.1/33"), 5, "invalid rule"),
     "placeholder": (selecting("Image|expand: '%tools%'"), 5, "placeholder"),
@@ -77,7 +78,7 @@ def test_a_refusal_spares_the_other_rules_of_its_file():
 def test_a_set_has_a_limit_of_its_own(monkeypatch):
     monkeypatch.setattr(values, "MOST_IN_ALL", 1000)
     rules = loaded(*(rule({"A|windash": "a -b -c -d"}, f"r{n}") for n in range(9)))
-    assert (rules.loaded, {each.cause for each in rules.refusals}) == (4, {"too large"})
+    assert (rules.loaded, {each.cause for each in rules.refusals}) == (3, {"too large"})
 
 
 def test_a_rule_for_a_log_that_is_not_read_is_counted_apart():

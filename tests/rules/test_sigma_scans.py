@@ -209,6 +209,12 @@ def test_daily_noise_on_many_hosts_is_one_incident_apart_from_an_attack(run):
     ]
 
 
+@pytest.mark.parametrize(("days", "incidents"), [(1, 1), (5, 2)])
+def test_an_account_ties_hosts_together_unless_the_match_is_its_habit(run, days, incidents):
+    events = [started("dump", day * DAY, host) for day in range(days) for host in ("a", "b")]
+    assert len(run(evtx(events), starting("dump", "high", "collection")).incidents) == incidents
+
+
 def test_placeholders_come_from_the_settings(run):
     document = rule({"CommandLine|expand": "%tools%"}, logsource=PROCESSES)
     evidence = evtx([started("nmap"), started("cmd")])

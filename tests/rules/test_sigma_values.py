@@ -47,6 +47,7 @@ CASES = [
     ("|re", "b.c", ["abxc"], ["b\nc"]),
     ("|cidr", ["10.0.0.0/9", "fe80::/10"], ["10.127.0.1", "FE80::1%3"], ["10.128.0.1", "::1"]),
     ("|cidr", "10.0.0.0/8", ["::ffff:10.0.0.1"], ["-", "10.x", None]),
+    ("|cidr", [f"10.{n}.0.0/17" for n in range(256)], ["10.255.0.1"], ["10.255.128.1"]),
     ("|exists", True, [""], [None]),
     ("|exists", False, [None], [""]),
     ("|gt", 10, ["11", "0xb", "10.5"], ["10", "many", "nan", None]),
@@ -73,6 +74,12 @@ def test_keywords_are_sought_in_values_and_not_in_names():
     assert matched(rule(["tools"]), events) == [0, 2]
     assert matched(rule(['"c:\\tools"']), events) == [0]
     assert matched(rule({"|all": ["c:\\t*s", "NOW"]}), events) == [0, 2]
+
+
+def test_clues_that_end_one_another_are_all_heeded():
+    documents = (rule({"F|contains": "a" * n}, f"r{n}") for n in range(3, 40))
+    found = matching.hits(loaded(*documents).rules, application_log([{"F": "a" * 20}]))
+    assert found["rule"].to_list() == list(range(18))
 
 
 def test_yaml_leaves_words_and_times_as_text():

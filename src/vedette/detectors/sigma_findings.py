@@ -1,6 +1,7 @@
 """The hits of Sigma rules as findings: who they are about, and what they tell."""
 
 from collections.abc import Iterator
+from datetime import timedelta
 from typing import Any
 
 import polars as pl
@@ -20,6 +21,7 @@ from vedette.rules.sigma.rule import About, Correlation, Rule
 from vedette.rules.sigma.rule_set import SigmaRules
 
 _SAMPLES = 3
+_HABIT = timedelta(days=1)
 _MEASURES = {
     "event_count": "{:,.0f} events",
     "value_count": "{:,.0f} different values of {}",
@@ -133,6 +135,8 @@ def _told(detector: Detector, episode: Episode, rule: Rule | Correlation) -> Fin
         description=about.description,
         false_positives=list(about.false_positives),
     )
+    if episode.end - episode.start > _HABIT:  # or it would tie together all that the account does
+        episode.measures["accounts"] = []
     is_local = episode.sources == episode.targets
     parties = f"on {episode.whom}" if is_local else f"{episode.who} to {episode.whom}"
     who = f"{listing(episode['users'], 1)} " if episode["users"] and is_local else ""

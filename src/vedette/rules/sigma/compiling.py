@@ -24,7 +24,7 @@ from vedette.rules.sigma.rule import (
 from vedette.rules.sigma.rule_set import SigmaRules
 from vedette.rules.sigma.values import Placeholders, Values
 
-MOST_CHAINED = 8
+MOST_CHAINED, MOST_FIELDS = 8, 100
 
 
 class _Written(NamedTuple):
@@ -194,6 +194,8 @@ def _log_source(content: Map) -> SigmaLogSource:
 
 def _check_fields(fields: list[str], sources: Sequence[str], lines: dict[str, int]) -> None:
     """At least one source must carry them all."""
+    if len(fields) > MOST_FIELDS:
+        raise RefusedError("too large", f"it names more than {MOST_FIELDS} fields")
     lacking = {
         name: [field for field in fields if not SOURCES[name].carries(field)] for name in sources
     }

@@ -5,7 +5,7 @@ A field's column is named by `column_of`. It holds text, or lists of text of whi
 
 import operator
 from collections.abc import Callable, Iterator, Sequence
-from functools import partial
+from functools import partial, reduce
 from ipaddress import ip_network
 from typing import Any
 
@@ -56,7 +56,7 @@ def _test(kind: str, text: pl.Expr, values: Sequence[Any]) -> pl.Expr:
     if kind == "re":
         found = text.str.contains(values[0])
     elif kind == "cidr":
-        is_inside = partial(in_networks, networks=[ip_network(each) for each in values])
+        is_inside = partial(_in_networks, networks=values)
         bare = read.address(text.str.replace("%.*", ""))
         found = bare.map_batches(is_inside, pl.Boolean, is_elementwise=True)
     elif kind == "compare":
@@ -67,6 +67,16 @@ def _test(kind: str, text: pl.Expr, values: Sequence[Any]) -> pl.Expr:
     else:
         found = pl.any_horizontal(_matching(text, values))
     return found
+
+
+def _in_networks(addresses: pl.Series, networks: Sequence[str]) -> pl.Series:
+    parts = (list(map(ip_network, part)) for part in _in_parts(networks))
+    return reduce(operator.or_, (in_networks(addresses, part) for part in parts))
+
+
+def _in_parts(items: Sequence[str]) -> Iterator[Sequence[str]]:
+    """A regular expression has a limit of size."""
+    return (items[at : at + _IN_ONE_REGEX] for at in range(0, len(items), _IN_ONE_REGEX))
 
 
 def _matching(text: pl.Expr, patterns: Sequence[str]) -> Iterator[pl.Expr]:
@@ -112,8 +122,8 @@ def _regexes(patterns: Sequence[str]) -> Iterator[str]:
         body = escaped(pattern.strip(ANY)).replace(ANY, ".*").replace(ONE, ".")
         groups.setdefault(anchors, []).append(body)
     for (start, end), bodies in groups.items():
-        for first in range(0, len(bodies), _IN_ONE_REGEX):
-            yield f"(?s){start}(?:{'|'.join(bodies[first : first + _IN_ONE_REGEX])}){end}"
+        for part in _in_parts(bodies):
+            yield f"(?s){start}(?:{'|'.join(part)}){end}"
 
 
 def _reference(field: str, values: Sequence[Any], lists: frozenset[str]) -> pl.Expr:

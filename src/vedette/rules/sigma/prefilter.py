@@ -16,7 +16,7 @@ from vedette.rules.sigma.rule import ANY, ONE, Condition, joined
 
 _START, _END = "\x02", "\x03"  # put around each value, so that a clue can be anchored
 _SHORTEST, _LONGEST = 3, 32
-_BYTES_AT_ONCE = 2 << 20  # bounds memory where clues are found at every place
+_BYTES_AT_ONCE, _MOST_AT_A_PLACE = 1 << 20, 3  # bound memory where clues are found everywhere
 _ALWAYS: Condition = ("and", "", ())
 
 Rows = int  # a set of them, a bit each
@@ -74,26 +74,28 @@ def places(rows: Rows, total: int) -> NDArray[Any]:
 
 class _Field:
     def __init__(self, column: pl.Series, clues: set[str]) -> None:
+        self._holders: dict[str, NDArray[Any]] = {}  # by clue, the codes of the values with it
+        if not column.count():
+            return
         if column.dtype == pl.List:
             column = column.list.join(_END + _START)
         distinct = column.drop_nulls().unique().to_frame("value").with_row_index("code")
         self._total = len(distinct)
         coded = column.to_frame("value").join(distinct, "value", "left", maintain_order="left")
         self._codes = coded["code"].fill_null(self._total).to_numpy()
-        self._holders: dict[str, NDArray[Any]] = {}
-        if distinct.is_empty():
-            return
-        value, patterns = pl.col("value"), pl.Series(list(clues)).implode()
+        sought = {clue: _stand_in(clue, clues) for clue in clues}
+        value, patterns = pl.col("value"), pl.Series(list(set(sought.values()))).implode()
         found = (_START + value + _END).str.extract_many(pl.lit(patterns), overlapping=True)
         piece = value.str.len_bytes().cast(pl.Int64).cum_sum() // _BYTES_AT_ONCE
         pairs = pl.concat(
             part.select("code", clue=found).explode("clue", empty_as_null=False).unique()
             for part in distinct.with_columns(piece=piece).partition_by("piece")
         )
-        holders = pairs.drop_nulls().group_by("clue").agg("code")
-        ends = holders["code"].list.len().cum_sum().to_numpy()
-        codes = holders["code"].explode(empty_as_null=False).to_numpy()
-        self._holders = dict(zip(holders["clue"], np.split(codes, ends), strict=False))
+        grouped = pairs.drop_nulls().group_by("clue").agg("code")
+        ends = grouped["code"].list.len().cum_sum().to_numpy()
+        codes = grouped["code"].explode(empty_as_null=False).to_numpy()
+        holders = dict(zip(grouped["clue"], np.split(codes, ends), strict=False))
+        self._holders = {clue: holders[each] for clue, each in sought.items() if each in holders}
 
     def rows(self, clues: Sequence[str]) -> Rows:
         if not (found := [self._holders[clue] for clue in clues if clue in self._holders]):
@@ -102,3 +104,11 @@ class _Field:
         for codes in found:
             has_clue[codes] = True
         return int.from_bytes(np.packbits(has_clue[self._codes], bitorder="little"), "little")
+
+
+def _stand_in(clue: str, clues: set[str]) -> str:
+    """Of clues that end one another, as in a run of one letter, only the shortest are sought."""
+    if clue.startswith(_START) or clue.endswith(_END):
+        return clue
+    endings = [clue[at:] for at in reversed(range(len(clue))) if clue[at:] in clues]
+    return endings[:_MOST_AT_A_PLACE][-1]

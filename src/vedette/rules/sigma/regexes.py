@@ -6,7 +6,7 @@ import polars as pl
 
 from vedette.rules.sigma.rule import RefusedError
 
-MOST_STEPS = 10_000  # its length with all counted repeats written out; time is linear in that too
+MOST_STEPS = 5000  # its length with all counted repeats written out; time is linear in that too
 _TOKEN = re.compile(
     r"\\[xpP]\{[^{}]{1,40}\}|\\.|\[\^?\]?(?:\[:\^?[a-z]+:\]|\\.|[^\]\\])*+\]"
     r"|\{[0-9]{1,9}(?:,[0-9]{0,9})?\}|.",
@@ -29,7 +29,7 @@ def escaped(text: str) -> str:
 
 
 def translated(pattern: str) -> str:
-    if len(pattern) > MOST_STEPS:
+    if len(pattern) > MOST_STEPS:  # placeholders lengthen it
         raise _too_large()
     words, groups, last = [], [0], 0
     for token in _TOKEN.findall(pattern):

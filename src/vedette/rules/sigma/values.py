@@ -19,8 +19,9 @@ from vedette.rules.sigma.rule import ANY, KEYWORDS, ONE, Condition, RefusedError
 
 Placeholders = Mapping[str, Sequence[str]]
 
-LONGEST_VALUE = 4096
+LONGEST_VALUE, MOST_WILDCARDS = 4096, 100
 MOST_VALUES, MOST_IN_ALL = 100_000, 2_000_000  # of a rule and a set, as modifiers multiply them
+_A_TEST = 20  # as many values in a list cost as little as a test of its own
 _SURELY_COMPILES = 2000
 _MULTI = types.SpecialChars.WILDCARD_MULTI
 _WILDCARDS = {_MULTI: ANY, types.SpecialChars.WILDCARD_SINGLE: ONE}
@@ -53,6 +54,7 @@ class Values:
             raise RefusedError("too large", f"the rules come to more than {MOST_IN_ALL:,} values")
 
     def condition(self, key: str | None, written: Any) -> Condition:
+        self.spend(_A_TEST)
         modifiers = (key or "").split("|")[1:]
         if len(set(modifiers)) < len(modifiers):
             raise RefusedError("modifier", f"{key} repeats a modifier")
@@ -67,6 +69,7 @@ class Values:
         if not tests:
             whole = _any_of(field, [("null", [])])
         elif item.value_linking is ConditionAND:
+            self.spend(_A_TEST * len(tests))
             whole = joined("and", [_any_of(field, each) for each in tests])
         else:
             whole = _any_of(field, [test for each in tests for test in each])
@@ -81,12 +84,19 @@ class Values:
         spellings = 5 ** min(dashes, 3) * (3 if "base64offset" in modifiers else 1)
         self.spend(spellings * (1 + len(text) // 100))
 
+    def _allow_wildcards(self, text: str) -> None:
+        """Each one within a value is a state that matching carries along the text."""
+        if (inner := text.strip(ANY).count(ANY) + text.count(ONE)) > MOST_WILDCARDS:
+            raise RefusedError("too large", f"a value has more than {MOST_WILDCARDS} wildcards")
+        self.spend(10 * inner)
+
     def _tests(self, field: str, value: Any, is_cased: bool) -> Iterator[tuple[str, list[Any]]]:
         match value:
             case types.SigmaString():
                 for text in self._expanded(value, _WILDCARDS):
                     text = f"{ANY}{text}{ANY}" if field == KEYWORDS else text
                     text = re.sub(f"{ANY}+", ANY, text) if ANY + ANY in text else text
+                    self._allow_wildcards(text)
                     # EVTX keeps a GUID as a number, which Windows shows in braces.
                     bare = _GUID.sub(r"\1", text) if _GUID.fullmatch(text.strip(ANY)) else text
                     for each in {text: 0, bare: 0}:
@@ -113,13 +123,14 @@ class Values:
             case types.SigmaExists():
                 yield "exists" if value.exists else "null", []
             case types.SigmaCIDRExpression():
+                self.spend(_A_TEST)
                 yield "cidr", [str(value.network)]
             case types.SigmaFieldReference():
                 yield "ref", [value.field, value.starts_with, value.ends_with, is_cased]
             case types.SigmaRegularExpression():
                 flags = "".join(sorted(_FLAGS[flag] for flag in value.flags))
                 for text in self._expanded(value.regexp, types.special_char_mapping):
-                    self.spend(100)
+                    self.spend(5 * _A_TEST)
                     yield "re", [regexes.translated(f"(?{flags}){text}" if flags else text)]
             case _:
                 raise RefusedError("modifier", f"{field} has a kind of value that is not known")
