@@ -86,6 +86,7 @@ class Settings(BaseModel):
     rules: tuple[Path, ...] = ()
     rule_variables: dict[str, str] = {}
     intel: tuple[Path, ...] = ()
+    placeholders: dict[str, tuple[str, ...]] = {}
     log_year: Annotated[int, Field(ge=1970, le=2190)] | None = None
     log_zone: Annotated[str, AfterValidator(_zone)] | None = None
     geoip: Path | None = None

@@ -35,6 +35,7 @@ from vedette.detectors.reflection import Reflection
 from vedette.detectors.remote_execution import RemoteExecution
 from vedette.detectors.repeated_logins import RepeatedLogins
 from vedette.detectors.sensor_alert import SensorAlert
+from vedette.detectors.sigma import Sigma
 from vedette.detectors.slow_guessing import SlowGuessing
 from vedette.detectors.slow_http import SlowHttp
 from vedette.detectors.stolen_key import StolenKey
@@ -69,9 +70,8 @@ DETECTORS: dict[str, type[Detector]] = {
         *(RemoteExecution, WinrmShell, AdminFanOut, DirectoryReplication, Zerologon, Kerberoasting),
         *(Beacon, Dga, DnsTunnel, LongQueries, Upload, IcmpTunnel),
         *(WebScan, WebInjection, WebShell, WebLogins),
-        *(SensorAlert, SuricataRule, Anomaly, FlowModel, UserModel),
-        *(LogAnomaly, LogModel),
-        Intel,
+        *(SensorAlert, SuricataRule, Sigma, Intel),
+        *(Anomaly, FlowModel, UserModel, LogAnomaly, LogModel),
     )
 }
 

@@ -94,7 +94,7 @@ def load_rules(
     if sigma:
         from vedette.rules.sigma import loading
 
-        rulebook = replace(rulebook, sigma=loading.load(sigma))
+        rulebook = replace(rulebook, sigma=loading.load(sigma, settings.placeholders))
     if not (any(rulebook.loaded.values()) or rulebook.refusals):
         reasons = [f"{each.path}: {each.reason}" for each in rulebook.passed_over]
         raise RuleError(f"no rule was found. {listing(reasons) or 'There is no file of rules'}.")
