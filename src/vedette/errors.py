@@ -33,5 +33,13 @@ class CaseError(VedetteError):
     """A case folder cannot be opened or written."""
 
 
+class NotFoundError(CaseError):
+    """A case holds no such incident, finding, note or suppression."""
+
+
+class QueryError(VedetteError):
+    """A search or a filter has no meaning."""
+
+
 class OutputError(VedetteError):
     """A result cannot be written."""

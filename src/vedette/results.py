@@ -41,6 +41,13 @@ class Severity(StrEnum):
 _RANKS = {severity: rank for rank, severity in enumerate(Severity)}
 
 
+class Verdict(StrEnum):
+    """What a person made of an incident."""
+
+    REAL = "real"
+    FALSE = "false"
+
+
 class _Result(BaseModel):
     model_config = ConfigDict(frozen=True, defer_build=True)
 
@@ -53,6 +60,9 @@ class Input(_Result):
     records: int = 0
     skipped: int = 0
     problem: str | None = None  # the first reason for skipping anything, with its place
+    # Of its content, once decompressed. Known with a case, or where digests were asked for.
+    bytes: int | None = None
+    sha256: str | None = None
 
 
 class PassedOver(_Result):
@@ -88,6 +98,14 @@ class Finding(_Result):
     records: list[RecordPointer]
 
 
+class Note(_Result):
+    """What a person wrote about an incident."""
+
+    id: int
+    time: datetime
+    text: str
+
+
 class Incident(_Result):
     """Findings that tell one story, in order of time."""
 
@@ -100,10 +118,14 @@ class Incident(_Result):
     stages: list[str] = []  # the ATT&CK tactics of its alarms, in the order in which they began
     host_names: dict[str, str]
     findings: list[Finding]
+    # Only in a case.
+    verdict: Verdict | None = None
+    reopened: str | None = None  # why it is open again, though it was marked false
+    notes: list[Note] = []
 
 
 class Suppressed(_Result):
-    """How many findings one of the settings' suppressions left out."""
+    """How many findings one suppression left out."""
 
     reason: str
     findings: int
@@ -119,6 +141,29 @@ class StillLearning(_Result):
     account_count: int = 0
 
 
+class Used(_Result):
+    """A model, a baseline, or a file or folder of rules or indicators that a scan was given."""
+
+    path: str | None = None  # None if it was shipped, or handed over already loaded
+    sha256: str | None = None  # of a single file
+    summary: str = ""
+    card: dict[str, Any] | None = None  # of a model, as `learning.card.Card` describes it
+    is_shipped: bool = False
+
+
+class Provenance(_Result):
+    """When and with what the incidents were worked out."""
+
+    time: datetime
+    versions: dict[str, str]
+    settings: dict[str, Any]
+    changed_settings: list[str]  # the names of those that differ from the defaults
+    models: list[Used]
+    baseline: Used | None
+    rules: list[Used]
+    intel: list[Used]
+
+
 @dataclass(frozen=True)
 class Report:
     """What was read, and the incidents in it: the most severe first."""
@@ -129,6 +174,7 @@ class Report:
     incidents: list[Incident]
     suppressed: list[Suppressed] = field(default_factory=list, kw_only=True)
     still_learning: StillLearning | None = field(default=None, kw_only=True)
+    provenance: Provenance | None = field(default=None, kw_only=True)  # no older case has one
 
     @property
     def findings(self) -> list[Finding]:

@@ -1,1 +1,1 @@
-"""What is kept on disk: events in Parquet, inputs and incidents in SQLite."""
+"""What is kept on disk: events in Parquet, inputs, incidents and verdicts in SQLite."""

@@ -3,22 +3,26 @@
 Only the Parquet parts that the database lists belong to the case.
 """
 
+import io
 import json
 import re
 import sqlite3
-from collections.abc import Iterator, Mapping
+import uuid
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
 from pathlib import Path
 
 import polars as pl
 
 from vedette.case import database
+from vedette.case.account import Account
+from vedette.case.outline import outline_of
 from vedette.errors import CaseError
 from vedette.events.store import Events, EventStore, scan_parts
 from vedette.events.tables import SCHEMAS, Table
 from vedette.readers import formats
 from vedette.readers.digests import Digests
-from vedette.results import Finding, Incident, Input
+from vedette.results import Finding, Incident, Input, stable_id
 
 _PART_NAME = re.compile(r"[0-9a-f]{32}\.parquet")
 _IDENTITY = ("time", "offset", "uid", "src", "dst", "mac")
@@ -29,26 +33,21 @@ Parts = dict[Table, list[Path]]
 @contextmanager
 def opened(folder: Path, to_write: bool = False) -> Iterator["Case"]:
     """What was written is kept if the block succeeds, and undone if it does not."""
-    try:
-        with closing(database.connect(folder, to_write)) as connection:
-            case = Case(folder, connection)
-            before = case.parts()
-            try:
-                yield case
-                # Listed while the lock is held, so that the next scan's parts are never among them.
-                unused = case.parts_other_than(case.parts()) if to_write else []
-                connection.execute("COMMIT")
-            except BaseException:
-                unused = case.parts_other_than(before) if to_write else []
-                raise
-            finally:
-                for path in unused:
-                    path.unlink()
-    except sqlite3.Error as error:
-        is_busy = error.sqlite_errorname == "SQLITE_BUSY"
-        raise CaseError("another scan is using it" if is_busy else str(error), folder) from error
-    except OSError as error:
-        raise CaseError(error.strerror or str(error), folder) from error
+    with database.plain_errors(folder), closing(database.connect(folder, to_write)) as connection:
+        case = Case(folder, connection)
+        before = case.parts() if to_write else {}
+        unused: list[Path] = []
+        try:
+            yield case
+            # Listed while the lock is held, so that the next scan's parts are never among them.
+            unused = case.parts_other_than(case.parts()) if to_write else []
+            connection.execute("COMMIT")
+        except BaseException:
+            unused = case.parts_other_than(before) if to_write else []
+            raise
+        finally:
+            for path in unused:
+                path.unlink()
 
 
 class Case:
@@ -64,13 +63,50 @@ class Case:
     def input_sizes(self) -> list[int]:
         return [size for (size,) in self._connection.execute("SELECT bytes FROM inputs")]
 
-    def incidents(self) -> list[Incident]:
+    def incidents(self, ids: Sequence[str] | None = None) -> list[Incident]:
+        """All or some of them, by rank and without their verdicts."""
+        chosen = "" if ids is None else "WHERE {} IN (SELECT value FROM json_each(?))"
+        given = () if ids is None else (json.dumps(list(ids)),)
         findings: dict[str, list[Finding]] = {}
-        query = "SELECT incident, document FROM findings ORDER BY rowid"
-        for incident, document in self._connection.execute(query):
+        query = (
+            f"SELECT incident, document FROM findings {chosen.format('incident')} ORDER BY rowid"
+        )
+        for incident, document in self._connection.execute(query, given):
             findings.setdefault(incident, []).append(Finding.model_validate_json(document))
-        rows = self._connection.execute("SELECT id, document FROM incidents ORDER BY rank")
+        query = f"SELECT id, document FROM incidents {chosen.format('id')} ORDER BY rank"
+        rows = self._connection.execute(query, given)
         return [Incident(**json.loads(document), findings=findings[id]) for id, document in rows]
+
+    def findings(self, ids: Sequence[str]) -> list[Finding]:
+        query = "SELECT document FROM findings WHERE id IN (SELECT value FROM json_each(?))"
+        rows = self._connection.execute(query, (json.dumps(list(ids)),))
+        return [Finding.model_validate_json(document) for (document,) in rows]
+
+    def outline(self) -> pl.DataFrame:
+        stored = self._latest("outline")
+        return pl.read_parquet(io.BytesIO(stored)) if stored else outline_of(self.incidents())
+
+    def account(self) -> Account:
+        stored = self._latest("account")
+        return Account.model_validate_json(stored) if stored else Account()
+
+    def keep(self, account: Account) -> None:
+        self._keep("account", account.model_dump_json().encode())
+
+    def revision(self) -> str:
+        """Differs after each scan. Earlier releases only add to the inputs."""
+        stored = self._latest("revision")
+        return stored.decode() if stored else stable_id(*self.inputs())
+
+    def _latest(self, name: str) -> bytes | None:
+        (version,) = self._connection.execute("PRAGMA user_version").fetchone()
+        query = "SELECT value FROM latest WHERE name = ?"
+        row = self._connection.execute(query, (name,)).fetchone() if version >= 3 else None
+        return row[0] if row else None
+
+    def _keep(self, name: str, value: bytes) -> None:
+        values = (name, value), ("revision", uuid.uuid4().hex[:12].encode())
+        self._connection.executemany("INSERT OR REPLACE INTO latest VALUES (?, ?)", values)
 
     def parts(self) -> Parts:
         parts: Parts = {table: [] for table in Table}
@@ -108,10 +144,7 @@ class Case:
         run("UPDATE inputs SET path = ? WHERE path = ?", [pair[::-1] for pair in renamed.items()])
         run(
             "INSERT INTO inputs VALUES (?, ?, ?, ?, ?, ?, ?)",
-            [
-                (*each.model_dump().values(), digests[each.path].size, digests[each.path].whole)
-                for each in inputs
-            ],
+            [tuple(each.model_dump().values()) for each in inputs],
         )
         self._connection.execute("DELETE FROM parts")
         parts = [(table, path.name) for table, paths in store.parts.items() for path in paths]
@@ -167,7 +200,9 @@ class Case:
             free = (id for _, id in older if id == incident.id or id not in fresh_ids)
             id = next((id for id in free if id not in recorded), incident.id)
             recorded[id] = incident = incident.model_copy(update={"id": id})
-            document = incident.model_dump_json(exclude={"findings"})
+            document = incident.model_dump_json(
+                exclude={"findings", "verdict", "reopened", "notes"}
+            )
             times = incident.start.isoformat(), incident.end.isoformat()
             run(
                 "INSERT INTO incidents VALUES (?, ?, ?, ?, ?, ?, ?)",
@@ -178,6 +213,9 @@ class Case:
                     "INSERT INTO findings VALUES (?, ?, ?, ?, ?, ?)",
                     (each.id, id, each.detector, each.kind, each.severity, each.model_dump_json()),
                 )
+        run("CREATE INDEX IF NOT EXISTS findings_of_incidents ON findings (incident)")
+        outline_of(list(recorded.values())).write_parquet(outline := io.BytesIO())
+        self._keep("outline", outline.getvalue())
         return list(recorded.values())
 
     def parts_other_than(self, parts: Parts) -> list[Path]:

@@ -12,14 +12,14 @@ from vedette.events.blind_spots import blind_spots
 from vedette.events.places import Places
 from vedette.events.site import Site
 from vedette.events.store import Events
-from vedette.incidents.assembly import incidents_of
+from vedette.incidents.assembly import incidents_of, rank
 from vedette.incidents.suppression import Suppressions, with_habits
 from vedette.learning.model import Model
 from vedette.progress import Progress
 from vedette.results import Finding, Report
 from vedette.rules.intel.loading import Indicators
 from vedette.rules.rulebook import Rulebook
-from vedette.settings import Settings
+from vedette.settings import Settings, Suppression
 
 
 class Analysis:
@@ -43,9 +43,18 @@ class Analysis:
         self.suppressions = Suppressions(settings.suppress, datetime.now(UTC).date())
 
     def __call__(self, events: Events) -> Report:
-        """A report that lacks only its inputs."""
-        site = self.site(events)
-        findings, suppressed = self.suppressions.apply(self.findings(site), site)
+        return self.of_site(self.site(events))
+
+    def of_site(self, site: Site, apart: Sequence[Suppression] = ()) -> Report:
+        """A report that lacks only its inputs.
+
+        What `apart` covers is not left out, but joins and raises no other incident.
+        """
+        events = site.events
+        findings, suppressed = self.suppressions.apply(self.findings(site), site.addresses)
+        covered = Suppressions(apart, datetime.now(UTC).date()).covering(findings, site.addresses)
+        incidents = incidents_of([each for each in findings if each.id not in covered], site)
+        incidents += incidents_of([each for each in findings if each.id in covered], site)
         notes = [*blind_spots(events), *self.suppressions.notes]
         notes += self._rules.notes() + (self._intel.notes if self._intel else [])
         notes += [note for model in self._models for note in user_model.notes(model, events)]
@@ -56,7 +65,7 @@ class Analysis:
             notes += [] if self._log_models else log_anomaly.notes(events, self._baseline)
             learning = learning or log_anomaly.still_learning(events, self._baseline)
         return Report(
-            *([], [], notes, incidents_of(findings, site)),
+            *([], [], notes, sorted(incidents, key=rank)),
             suppressed=suppressed,
             still_learning=learning,
         )

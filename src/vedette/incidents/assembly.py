@@ -12,7 +12,6 @@ from vedette.results import Finding, Incident, Severity, overlap, stable_id
 
 
 def incidents_of(findings: list[Finding], site: Site) -> list[Incident]:
-    """The most severe first; then by stages, then by kinds of alarm; then the earliest."""
     if not findings:
         return []
     findings = _with_bursts_explained(findings, site)
@@ -29,13 +28,14 @@ def incidents_of(findings: list[Finding], site: Site) -> list[Incident]:
         stages = chains.stages(story)
         telling = of_probing(story) if is_probing and len(stages) > 1 else of_attack(story, site)
         incidents.append(_incident(story, telling, stages, names))
-    return sorted(
-        incidents,
-        key=lambda i: (
-            *(-i.severity.rank, -max(len(i.stages), 1)),
-            *(-len({f.kind for f in i.findings if is_alarm(f)}), i.start, i.id),
-        ),
-    )
+    return sorted(incidents, key=rank)
+
+
+def rank(incident: Incident) -> tuple[object, ...]:
+    """The most severe first; then by stages, then by kinds of alarm; then the earliest."""
+    kinds = {finding.kind for finding in incident.findings if is_alarm(finding)}
+    stages = max(len(incident.stages), 1)
+    return -incident.severity.rank, -stages, -len(kinds), incident.start, incident.id
 
 
 def _with_bursts_explained(findings: list[Finding], site: Site) -> list[Finding]:

@@ -21,7 +21,7 @@ class Narrowing:
     """Checks its arguments at once, before any evidence is read."""
 
     def __init__(self, since: Time, until: Time, hosts: str | Iterable[str]) -> None:
-        self._since, self._until = _in_utc("since", since), _in_utc("until", until)
+        self._since, self._until = in_utc("since", since), in_utc("until", until)
         self._hosts = {_host(host) for host in ([hosts] if isinstance(hosts, str) else hosts)}
         if self._since and self._until and self._since > self._until:
             raise SettingsError("since is later than until")
@@ -35,7 +35,7 @@ class Narrowing:
         if not self.has_range:
             return events
         narrowed = {
-            table: rows.filter(_overlaps(table, self._since, self._until))
+            table: rows.filter(overlaps(table, self._since, self._until))
             for table, rows in events.items()
         }
         if all(rows.select("time").head(1).collect().is_empty() for rows in narrowed.values()):
@@ -66,19 +66,19 @@ class Narrowing:
             return False
         is_between = pl.col("src").is_in(sources) & pl.col("dst").is_in(targets)
         found = (
-            events[table].filter(is_between, _overlaps(table, finding.start, finding.end))
+            events[table].filter(is_between, overlaps(table, finding.start, finding.end))
             for table in _TABLES_WITH_PARTIES
         )
         return any(len(rows.select("time").head(1).collect()) for rows in found)
 
 
-def _overlaps(table: Table, since: datetime | None, until: datetime | None) -> pl.Expr:
+def overlaps(table: Table, since: datetime | None, until: datetime | None) -> pl.Expr:
     first, last = pl.col("time"), end_time() if table == Table.FLOW else pl.col("time")
     bounds = [last.dt.cast_time_unit("us") >= since] if since else []
     return pl.all_horizontal(bounds + ([first.dt.cast_time_unit("us") <= until] if until else []))
 
 
-def _in_utc(name: str, time: Time) -> datetime | None:
+def in_utc(name: str, time: Time) -> datetime | None:
     if time is None:
         return None
     try:

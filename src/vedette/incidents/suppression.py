@@ -1,7 +1,7 @@
 """Findings that the site has explained: by a suppression in its settings, or as a learned habit."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from datetime import date
 from ipaddress import ip_address
 
@@ -12,9 +12,10 @@ from vedette.detectors.catalogue import DETECTORS
 from vedette.errors import SettingsError
 from vedette.events.domains import is_under
 from vedette.events.names import is_address
-from vedette.events.site import Site
 from vedette.results import Finding, Severity, Suppressed, overlap
 from vedette.settings import Party, Suppression
+
+Tied = Mapping[str, str]  # the addresses of hosts, by the names that logs give them
 
 
 class Suppressions:
@@ -32,22 +33,25 @@ class Suppressions:
         self._rules = [rule for rule in rules if rule not in expired]
         self.notes = [f'The suppression "{r.reason}" expired on {r.expires}.' for r in expired]
 
-    def apply(self, findings: list[Finding], site: Site) -> tuple[list[Finding], list[Suppressed]]:
-        reasons = {
-            finding.id: rule.reason
+    def apply(self, findings: list[Finding], tied: Tied) -> tuple[list[Finding], list[Suppressed]]:
+        rules = self.covering(findings, tied)
+        counts = Counter(rule.reason for rule in rules.values())
+        kept = [each for each in findings if each.id not in rules]
+        return kept, [Suppressed(reason=reason, findings=n) for reason, n in counts.items()]
+
+    def covering(self, findings: list[Finding], tied: Tied) -> dict[str, Suppression]:
+        """The first rule that covers each finding, by the finding's id."""
+        rules = {
+            finding.id: rule
             for finding in findings
             for rule in reversed(self._rules)
-            if _covers(rule, finding, site)
+            if _covers(rule, finding, tied)
         }
-        explained = [each for each in findings if each.id in reasons]
+        explained = [each for each in findings if each.id in rules]
         for anomaly in (each for each in findings if each.kind == "anomaly"):
             if same := next((each for each in explained if _is_echo(anomaly, each)), None):
-                reasons.setdefault(anomaly.id, reasons[same.id])
-        kept, counts = (
-            [each for each in findings if each.id not in reasons],
-            Counter(reasons.values()),
-        )
-        return kept, [Suppressed(reason=reason, findings=n) for reason, n in counts.items()]
+                rules.setdefault(anomaly.id, rules[same.id])
+        return rules
 
 
 def _is_echo(anomaly: Finding, other: Finding) -> bool:
@@ -58,23 +62,23 @@ def _is_echo(anomaly: Finding, other: Finding) -> bool:
     return overlap(anomaly, other) and is_between
 
 
-def _covers(rule: Suppression, finding: Finding, site: Site) -> bool:
+def _covers(rule: Suppression, finding: Finding, tied: Tied) -> bool:
     """Every party must be covered, so a finding whose list was cut never is."""
     counts = finding.evidence
     return (
         rule.kind in (None, finding.kind, finding.detector)
-        and _are_in(finding.sources, counts["source_count"], rule.host, site)
-        and _are_in(finding.targets, counts["target_count"], rule.target, site)
+        and _are_in(finding.sources, counts["source_count"], rule.host, tied)
+        and _are_in(finding.targets, counts["target_count"], rule.target, tied)
         and (rule.domain is None or _are_under(finding.targets, rule.domain))
     )
 
 
-def _are_in(parties: list[str], total: int, network: Party | None, site: Site) -> bool:
+def _are_in(parties: list[str], total: int, network: Party | None, tied: Tied) -> bool:
     if network is None:
         return True
     if isinstance(network, str):
-        tied = [address for name, address in site.addresses.items() if name.lower() == network]
-        return total == 1 and parties[0].lower() in (network, *tied)
+        same = [address for name, address in tied.items() if name.lower() == network]
+        return total == 1 and parties[0].lower() in (network, *same)
     addresses = []
     for party in parties:
         try:

@@ -60,6 +60,12 @@ def read(path: str | Path) -> tuple[Card, Part]:
         return Card.model_validate(card), _built(json.loads(archive.read(_PARTS)), archive, unread)
 
 
+def read_card(path: Path) -> Card:
+    """Of a file that is known to be sound."""
+    with zipfile.ZipFile(path) as archive:
+        return Card.model_validate_json(archive.read(_CARD))
+
+
 def _check_sizes(sizes: dict[str, int], path: str | Path) -> None:
     if sum(sizes.values()) > MOST_BYTES:
         raise ModelError(f"it holds more than {MOST_BYTES >> 30} GiB", path)

@@ -64,4 +64,6 @@ class Opened:
             records=self.tally.records,
             skipped=self.tally.skipped,
             problem="; ".join(filter(None, problems)) or None,
+            bytes=self.digests.size if self.digests else None,
+            sha256=self.digests.whole if self.digests else None,
         )

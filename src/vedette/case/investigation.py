@@ -1,0 +1,191 @@
+"""Working on a case: its queue, verdicts, notes, suppressions, hosts, accounts and events."""
+
+import json
+import os
+from collections.abc import Callable, Collection
+from datetime import date
+from pathlib import Path
+from typing import TypeVar
+
+import polars as pl
+
+from vedette.case import behind, folder, likeness, packets, profiles, query, queue, search
+from vedette.case.account import Account
+from vedette.case.journal import Journal, KeptSuppression
+from vedette.case.queue import Filter, Queue
+from vedette.case.standing import Standings, covering
+from vedette.errors import CaseError, NotFoundError, SettingsError
+from vedette.events.store import Events
+from vedette.readers.formats import CAPTURES
+from vedette.results import Finding, Incident, Note, Report, Verdict
+from vedette.settings import Suppression
+
+MOST_NOTE_CHARACTERS = 10_000
+_EVERYTHING = Filter()
+_T = TypeVar("_T")
+
+
+class Investigation:
+    """A case as it stands at each call, whatever other processes do to it meanwhile.
+
+    Keep one for as long as you work on the case, as it remembers what has not changed. It holds no
+    file open, and threads may share it.
+    """
+
+    def __init__(self, case: str | os.PathLike[str]) -> None:
+        self.folder = Path(case).absolute()
+        self._journal = Journal(self.folder)
+        self._remembered: tuple[str, Standings] | None = None
+        self.revision()
+
+    def revision(self) -> str:
+        """A short text that differs after any scan, verdict, note or suppression. It is cheap."""
+        with folder.opened(self.folder) as case:
+            return f"{case.revision()}.{self._journal.revision()}"
+
+    def about(self) -> Report:
+        """The inputs, what was passed over, the notes and the provenance, with no incidents."""
+        with folder.opened(self.folder) as case:
+            return case.account().report(case.inputs(), [])
+
+    def queue(
+        self, filter: Filter = _EVERYTHING, *, order: str = "rank", page: int = 1, size: int = 50
+    ) -> Queue:
+        """A page of incidents with their verdicts. `order` is "rank", "newest" or "oldest"."""
+        with folder.opened(self.folder) as case:
+            standings = self._standings(case)
+            ids, counts = queue.passing(standings, filter, order)
+            page, pages = queue.paged(len(ids), page, size)
+            shown = ids[(page - 1) * size : page * size]
+            incidents = sorted(case.incidents(shown), key=lambda each: shown.index(each.id))
+        return Queue(standings.applied(incidents), len(ids), page, pages, *counts)
+
+    def incident(self, id: str) -> Incident:
+        """The incident with this id, or the one that holds the finding with this id."""
+        with folder.opened(self.folder) as case:
+            standings = self._standings(case)
+            return standings.applied(case.incidents([_rows_of(id, standings)["incident"][0]]))[0]
+
+    def finding(self, id: str) -> Finding:
+        with folder.opened(self.folder) as case:
+            if not (found := case.findings([id])):
+                raise NotFoundError(f"this case has no finding {id}")
+        return found[0]
+
+    def mark(
+        self, incident: str, verdict: Verdict | str | None, *, seen: Collection[str] | None = None
+    ) -> Incident:
+        """Mark an incident "real" or "false"; None takes that back.
+
+        `seen` are the ids of the findings that the person had before them. With it, a finding that
+        a scan added meanwhile is not judged unseen.
+        """
+        if verdict is not None and verdict not in list(Verdict):
+            raise SettingsError(f"a verdict is real or false, not {verdict}")
+        rows = self._rows(incident)
+        if seen is not None and verdict is not None:
+            rows = rows.filter(pl.col("finding").is_in(list(seen)))
+        if rows.is_empty():
+            raise CaseError("the incident has changed since it was shown; look at it again")
+        self._journal.add("verdict", verdict or "", rows)
+        return self.incident(rows["finding"][0])
+
+    def add_note(self, incident: str, text: str) -> Note:
+        text = text.replace("\r\n", "\n").strip().encode(errors="replace").decode()
+        if not 0 < len(text) <= MOST_NOTE_CHARACTERS:
+            raise SettingsError(f"a note has from 1 to {MOST_NOTE_CHARACTERS:,} characters")
+        id, time = self._journal.add("note", text, self._rows(incident))
+        return Note(id=id, time=time, text=text)
+
+    def remove_note(self, id: int) -> None:
+        self._journal.remove("note", id)
+
+    def rules_like(
+        self, incident: str, reason: str, expires: date | None = None
+    ) -> list[Suppression]:
+        """What `suppress_like` would add: a rule for each alarm's detector and parties."""
+        return likeness.rules_like(self.incident(incident), reason, expires, self._account().tied)
+
+    def suppress_like(
+        self, incident: str, reason: str, expires: date | None = None
+    ) -> list[KeptSuppression]:
+        return [self.suppress(rule) for rule in self.rules_like(incident, reason, expires)]
+
+    def suppress(self, rule: Suppression) -> KeptSuppression:
+        """Keep a rule in the case. It holds at once, and in later scans."""
+        covering([rule], [], {})
+        if same := [each for each in self.suppressions() if each.rule == rule]:
+            return same[0]
+        text = json.dumps({name: str(value) for name, value in rule if value is not None})
+        return KeptSuppression(*self._journal.add("suppression", text), rule)
+
+    def suppressions(self) -> list[KeptSuppression]:
+        return self._journal.suppressions()
+
+    def unsuppress(self, id: int) -> None:
+        self._journal.remove("suppression", id)
+
+    def events_behind(self, finding: Finding, most: int = behind.MOST_ROWS) -> behind.Behind:
+        """The events that a finding is about: at most so many of each table, spread over time."""
+        tied = self._account().tied
+        return self._on_events(lambda events: behind.events_behind(finding, events, tied, most))
+
+    def search(
+        self, text: str, *, page: int = 1, size: int = 50, newest_first: bool = False
+    ) -> search.Found:
+        """Events of all tables, in order of time. No text finds them all."""
+        parsed = query.parse(text)
+        return self._on_events(
+            lambda events: search.search(events, parsed, page, size, newest_first)
+        )
+
+    def host(self, name: str) -> profiles.Profile:
+        """By its address or name. One that the case does not know has an empty profile."""
+        return self._profile(name, ("src", "dst", "host", "address"))
+
+    def account(self, name: str) -> profiles.Profile:
+        return self._profile(name, ("user",))
+
+    def has_packets(self, finding: Finding) -> bool:
+        """Whether the finding comes from a capture. That file may be gone all the same."""
+        captures = {each.path for each in self.about().inputs if each.format in CAPTURES}
+        return any(record.file in captures for record in finding.records)
+
+    def packets(self, finding: Finding) -> packets.Cut:
+        """The packets of a finding's flows, cut from the original files."""
+        raise CaseError("cutting packets is not built yet")
+
+    def _profile(self, name: str, columns: tuple[str, ...]) -> profiles.Profile:
+        found = self.queue(Filter(party=name))
+        return self._on_events(
+            lambda events: profiles.profile(events, columns, [name], found.incidents, found.total)
+        )
+
+    def _account(self) -> Account:
+        with folder.opened(self.folder) as case:
+            return case.account()
+
+    def _on_events(self, work: Callable[[Events], _T]) -> _T:
+        with folder.opened(self.folder) as case:
+            events = case.events()
+        return work(events)
+
+    def _rows(self, incident: str) -> pl.DataFrame:
+        with folder.opened(self.folder) as case:
+            return _rows_of(incident, self._standings(case))
+
+    def _standings(self, case: folder.Case) -> Standings:
+        key = f"{case.revision()}.{self._journal.revision()}"
+        if not self._remembered or self._remembered[0] != key:
+            outline, rules = case.outline(), self._journal.rules()
+            findings = case.findings(outline["finding"].to_list()) if rules else []
+            covered = covering(rules, findings, case.account().tied)
+            self._remembered = key, Standings(outline, self._journal.anchors(), covered)
+        return self._remembered[1]
+
+
+def _rows_of(id: str, standings: Standings) -> pl.DataFrame:
+    found = standings.findings.filter((pl.col("incident") == id) | (pl.col("finding") == id))
+    if found.is_empty():
+        raise NotFoundError(f"this case has no incident {id}")
+    return standings.findings.filter(incident=found["incident"][0])
