@@ -32,7 +32,7 @@ def add(tmp_path, case):
 
 
 def test_a_case_keeps_events_and_incidents_wherever_it_is_moved(demo_files, case, tmp_path):
-    plain, kept = vedette.scan(demo_files), vedette.scan(demo_files, case=case)
+    plain, kept = vedette.scan(demo_files, digests=True), vedette.scan(demo_files, case=case)
     opened = vedette.open_case(case.rename(tmp_path / "moved"))
     assert opened.incidents == kept.incidents == plain.incidents
     assert opened.inputs == plain.inputs

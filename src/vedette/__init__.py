@@ -8,6 +8,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from vedette.case.investigation import Investigation
     from vedette.errors import VedetteError
     from vedette.lab.scoring import evaluate, predict, write_predictions
     from vedette.lab.sequences import mark_harmless
@@ -19,7 +20,7 @@ if TYPE_CHECKING:
     from vedette.pipeline.flow_table import flows, write_flows
     from vedette.pipeline.scanning import ScanResult, learn_baseline, open_case, scan
     from vedette.progress import Progress
-    from vedette.results import Finding, Incident, Severity
+    from vedette.results import Finding, Incident, Severity, Verdict
     from vedette.settings import Settings
 
 __version__ = "0.4.0"
@@ -27,6 +28,7 @@ __all__ = [
     "Evaluation",
     "Finding",
     "Incident",
+    "Investigation",
     "Model",
     "Progress",
     "ScanResult",
@@ -34,6 +36,7 @@ __all__ = [
     "Severity",
     "Training",
     "VedetteError",
+    "Verdict",
     "compare",
     "evaluate",
     "flows",
@@ -51,8 +54,9 @@ __all__ = [
 _HOMES = {
     "errors": ["VedetteError"],
     "progress": ["Progress"],
-    "results": ["Finding", "Incident", "Severity"],
+    "results": ["Finding", "Incident", "Severity", "Verdict"],
     "settings": ["Settings"],
+    "case.investigation": ["Investigation"],
     "pipeline.flow_table": ["flows", "write_flows"],
     "pipeline.scanning": ["ScanResult", "learn_baseline", "open_case", "scan"],
     "lab.scoring": ["Evaluation", "Model", "evaluate", "predict", "write_predictions"],

@@ -1,7 +1,8 @@
 """Scanning evidence, and learning a baseline from it."""
 
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
@@ -9,7 +10,10 @@ import polars as pl
 
 from vedette.baseline import baseline_file, learning
 from vedette.baseline.profile import Baseline, Learned
+from vedette.case import behind
 from vedette.case import folder as cases
+from vedette.case.journal import Journal
+from vedette.case.standing import judged
 from vedette.detectors import log_model, user_model
 from vedette.errors import CaseError, ModelError, SettingsError
 from vedette.events.store import Events, EventStore
@@ -17,12 +21,13 @@ from vedette.events.tables import Table
 from vedette.incidents.analysis import Analysis
 from vedette.incidents.narrowing import Narrowing, Time
 from vedette.incidents.parties import is_alarm
-from vedette.incidents.suppression import habits_of
+from vedette.incidents.suppression import Tied, habits_of
 from vedette.learning.model import Model, ModelOrPath, model_of_rows
 from vedette.paths import Paths, check_outputs, listed
+from vedette.pipeline.provenance import provenance
 from vedette.progress import Progress
-from vedette.readers.evidence import EvidenceReader
-from vedette.results import Report
+from vedette.readers.evidence import EvidenceReader, Reading
+from vedette.results import Finding, Report
 from vedette.rules.intel.loading import Indicators, load_intel
 from vedette.rules.rulebook import Rulebook, load_rules
 from vedette.settings import Settings
@@ -37,15 +42,27 @@ class ScanResult(Report):
 
     _events: Events = field(repr=False)
     _store: EventStore | None = field(default=None, repr=False)  # keeps spilled events on disk
+    _tied: Tied = field(default_factory=dict, repr=False)
 
     def events(self, table: str) -> pl.DataFrame:
         """One of the event tables, such as "flow" or "dns", in order of time."""
         if table not in list(Table):
             raise SettingsError(f"no event table is called {table}; there are {', '.join(Table)}")
-        try:
+        with _unchanged():
             return self._events[Table(table)].sort("time", maintain_order=True).collect()
-        except FileNotFoundError:
-            raise CaseError("the case has changed since this result; open it again") from None
+
+    def events_behind(self, finding: Finding, most: int = behind.MOST_ROWS) -> behind.Behind:
+        """The events that a finding is about: at most so many of each table, spread over time."""
+        with _unchanged():
+            return behind.events_behind(finding, self._events, self._tied, most)
+
+
+@contextmanager
+def _unchanged() -> Iterator[None]:
+    try:
+        yield
+    except FileNotFoundError:
+        raise CaseError("the case has changed since this result; open it again") from None
 
 
 def scan(
@@ -60,6 +77,7 @@ def scan(
     since: Time = None,
     until: Time = None,
     hosts: str | Iterable[str] = (),
+    digests: bool = False,
     progress: Progress = _SILENT,
 ) -> ScanResult:
     """Find the incidents in files, folders and archives; "-" is standard input.
@@ -69,33 +87,42 @@ def scan(
     `baseline` is what `learn_baseline` made, or its file; departures from it are reported too.
     `rules` are Suricata, Snort or Sigma rules and `intel` lists of indicators: paths, or loaded.
     `since`, `until` (UTC unless they have a zone) and `hosts` narrow the result, never the case.
+    With `digests`, as with a case, each input has its size and SHA-256.
     """
     narrowing = Narrowing(since, until, hosts)
     rulebook, indicators = _rulebook(rules, settings), _indicators(intel, settings)
-    analyse = Analysis(
-        settings, progress, _for_scanning(models), _loaded(baseline), rulebook, indicators
-    )
+    own = [models] if isinstance(models, Model | str | os.PathLike) else list(models)
+    loaded, normal = _for_scanning(own), _loaded(baseline)
+    analyse = Analysis(settings, progress, loaded, normal, rulebook, indicators)
+    used = provenance(settings, zip(own, loaded, strict=True), (baseline, normal), rules, intel)
     outcome = None
     if case is None:
         store = EventStore(settings.event_memory_bytes)
-        reading = EvidenceReader(store.add, settings, progress).read(listed(paths))
+        reader = EvidenceReader(store.add, settings, progress, () if digests else None)
+        reading = reader.read(listed(paths))
     else:
         with cases.opened(Path(case), to_write=True) as opened:
             store = EventStore(settings.event_memory_bytes, opened.events_folder)
             reader = EvidenceReader(store.add, settings, progress, opened.input_sizes())
             reading = reader.read(listed(paths))
             opened.add(store, reading.inputs, reading.digests)
-            reading = replace(reading, inputs=opened.inputs())
-            outcome = analyse(store.tables())
-            outcome = replace(outcome, incidents=opened.record(outcome.incidents))
+            site = analyse.site(store.tables())
+            outcome = analyse.of_site(site, Journal(Path(case)).rules())
+            outcome = replace(outcome, incidents=opened.record(outcome.incidents), provenance=used)
+            opened.keep(account := opened.account().after(reading, outcome, site.addresses))
+            reading = Reading(opened.inputs(), account.passed_over, account.reading_notes)
     events = narrowing.events(store.tables())
     if outcome is None or narrowing.has_range:
-        outcome = analyse(events)
+        site = analyse.site(events)
+        outcome = analyse.of_site(site, Journal(Path(case)).rules() if case else ())
+    if case is not None:
+        outcome = judged(outcome, Journal(Path(case)), site.addresses)
     return ScanResult(
         *(reading.inputs, reading.passed_over, reading.notes + outcome.notes),
-        *(narrowing.incidents(outcome.incidents, events), events, store),
+        *(narrowing.incidents(outcome.incidents, events), events, store, site.addresses),
         suppressed=outcome.suppressed,
         still_learning=outcome.still_learning,
+        provenance=used,
     )
 
 
@@ -118,7 +145,9 @@ def learn_baseline(
     site = analysis.site(narrowing.events(store.tables()))
     findings = analysis.findings(site)
     progress.stage("Learning", 0)
-    alarms = [each for each in analysis.suppressions.apply(findings, site)[0] if is_alarm(each)]
+    alarms = [
+        each for each in analysis.suppressions.apply(findings, site.addresses)[0] if is_alarm(each)
+    ]
     attacks = [each for each in alarms if not habits_of(each)]
     baseline = learning.learn(site, set().union(*map(habits_of, findings)), attacks)
     if output is not None:
@@ -129,9 +158,12 @@ def learn_baseline(
 
 
 def open_case(folder: str | os.PathLike[str]) -> ScanResult:
-    """What earlier scans left in a case."""
+    """What earlier scans left in a case, with the verdicts and notes given since."""
     with cases.opened(Path(folder)) as case:
-        return ScanResult(case.inputs(), [], [], case.incidents(), case.events())
+        account, events = case.account(), case.events()
+        report = account.report(case.inputs(), case.incidents())
+    report = judged(report, Journal(Path(folder)), account.tied)
+    return ScanResult(**vars(report), _events=events, _tied=account.tied)
 
 
 def _loaded(baseline: Baseline | str | os.PathLike[str] | None) -> Baseline | None:
@@ -152,9 +184,9 @@ def _indicators(intel: Indicators | Paths, settings: Settings) -> Indicators | N
     return load_intel(paths) if paths else None
 
 
-def _for_scanning(models: ModelOrPath | Iterable[ModelOrPath]) -> list[Model]:
+def _for_scanning(models: Iterable[ModelOrPath]) -> list[Model]:
     loaded = []
-    for given in [models] if isinstance(models, Model | str | os.PathLike) else models:
+    for given in models:
         loaded.append(model_of_rows(given))
         detector = log_model if loaded[-1].card.sequences else user_model
         if reason := detector.why_unusable(loaded[-1]):
