@@ -34,6 +34,7 @@ class EventStore:
         self._memory_bytes = memory_bytes
         self._held_bytes = 0
         self._folder = folder
+        self._is_kept = folder is not None  # statistics let a later query skip most parts
         self._lock = threading.RLock()
 
     def add(self, table: Table, frame: pl.DataFrame) -> None:
@@ -61,7 +62,7 @@ class EventStore:
         path = self._folder / table / f"{uuid.uuid4().hex}.parquet"
         try:
             path.parent.mkdir(parents=True, exist_ok=True)
-            rows.sink_parquet(path, compression="lz4", statistics=False)
+            rows.sink_parquet(path, compression="lz4", statistics=self._is_kept)
         except (OSError, pl.exceptions.ComputeError) as error:
             raise OutputError(f"events cannot be written: {error}", self._folder) from error
         return path
