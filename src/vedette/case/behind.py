@@ -1,18 +1,35 @@
-"""The events behind a finding: those between its parties, in its time, in its detector's tables."""
+"""The events behind a finding: those between its parties, in its time, in its detector's tables.
 
+Detectors name their parties in several ways, so the few records that a finding points at decide
+how its parties are to be read: in the strictest way that takes those records in.
+"""
+
+import re
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from datetime import timedelta
 
+import numpy as np
 import polars as pl
 
+from vedette.case import picking
 from vedette.detectors.catalogue import DETECTORS
+from vedette.detectors.episodes import MOST_PARTIES, MOST_SAMPLES
+from vedette.events.domains import is_under
+from vedette.events.logins import UNNAMED_SERVER
 from vedette.events.store import Events
-from vedette.events.tables import SCHEMAS, Table
-from vedette.incidents.narrowing import overlaps
+from vedette.events.tables import SCHEMAS, TIME, Table
 from vedette.incidents.suppression import Tied
 from vedette.results import Finding
 
 MOST_ROWS = 5000
-_PARTY_COLUMNS = ("src", "dst", "host", "user", "src_mac", "query", "server_name", "subject")
+_ACTING, _ACTED_ON = ("src", "src_mac", "host"), ("dst", "host", "subject", "user")
+_NAMING = ("query", "server_name")
+_DOMAIN = re.compile(r"(?=.*[a-z])[\w-]+(\.[\w-]+)+")
+_PORT = re.compile(r"(\d+)(?:/\w+)?")
+
+Conditions = dict[Table, list[pl.Expr]]
+Reading = Callable[[Table], list[pl.Expr]]
 
 
 @dataclass(frozen=True)
@@ -24,21 +41,94 @@ class Behind:
 
 
 def events_behind(finding: Finding, events: Events, tied: Tied, most: int = MOST_ROWS) -> Behind:
-    detector = DETECTORS.get(finding.detector)
     rows, totals = {}, {}
-    for table in detector.tables if detector else Table:
-        found = events[table].filter(is_behind(finding, table, tied)).sort("time").collect()
+    for table, conditions in conditions_of(finding, events, tied).items():
+        found = picking.numbers_where(events[table], *conditions).collect()["row"].to_numpy()
         if len(found):
+            numbers = picking.spread(found.astype(np.intp), max(most, 1))
+            rows[str(table)] = picking.picked(events[table], numbers).sort("time", "offset")
             totals[str(table)] = len(found)
-            rows[str(table)] = found.gather_every(-(-len(found) // most))
     return Behind(rows, totals)
 
 
-def is_behind(finding: Finding, table: Table, tied: Tied) -> pl.Expr:
-    columns = [name for name in _PARTY_COLUMNS if name in SCHEMAS[table]]
+def conditions_of(finding: Finding, events: Events, tied: Tied) -> Conditions:
+    """What the finding's events meet, in each of its tables."""
+    detector = DETECTORS.get(finding.detector)  # None if a later release made the finding
+    tables = detector.tables if detector else tuple(Table)
+    is_pointed_at = pl.col("offset").is_in([each.offset for each in finding.records])
+    is_in_file = pl.col("file").is_in([each.file for each in finding.records])
+    pointed = pl.collect_all(
+        events[table].filter(during(finding), is_pointed_at, is_in_file) for table in tables
+    )
+    known = {table: rows for table, rows in zip(tables, pointed, strict=True) if len(rows)}
 
-    def has(parties: list[str]) -> pl.Expr:
-        parties = parties + [name for name, address in tied.items() if address in parties]
-        return pl.any_horizontal(False, *(pl.col(name).is_in(parties) for name in columns))
+    def taken_in(conditions: Conditions) -> int:
+        rows = (rows.filter(True, *conditions[table]) for table, rows in known.items())
+        return len({row for each in rows for row in each.select("file", "offset").iter_rows()})
 
-    return overlaps(table, finding.start, finding.end) & has(finding.sources) & has(finding.targets)
+    readings = [
+        {table: [during(finding), *reading(table)] for table in tables}
+        for reading in _readings(finding, tied)
+    ]
+    best = max(readings, key=taken_in)
+    for column, values in _particulars(finding, known):
+        # Look-ups go to a resolver's port, whatever port the finding is about.
+        tested = [t for t in tables if column in SCHEMAS[t] and t != Table.DNS]
+        is_among = pl.col(column).is_in(values) | pl.col(column).is_null()
+        narrower = best | {table: [*best[table], is_among] for table in tested}
+        best = narrower if taken_in(narrower) == taken_in(best) else best
+    return best
+
+
+def during(finding: Finding) -> pl.Expr:
+    """A finding's times are whole microseconds."""
+    end = finding.end + timedelta(microseconds=1)
+    return pl.col("time").is_between(pl.lit(finding.start, TIME), pl.lit(end, TIME), "left")
+
+
+def _readings(finding: Finding, tied: Tied) -> Iterator[Reading]:
+    sources = _with_aliases(finding.sources, finding.evidence.get("source_count", 0), tied)
+    targets = _with_aliases(finding.targets, finding.evidence.get("target_count", 0), tied)
+    if sources is None and targets is None:
+        sources = finding.sources
+    either = (*_ACTING, *_ACTED_ON, *_NAMING)
+    yield lambda t: _has(t, _ACTING, sources) + _has(t, _ACTED_ON + _NAMING, targets)
+    yield lambda t: _has(t, either, sources) + _has(t, either, targets)
+    yield lambda t: _has(t, either, sources or targets)
+    yield lambda t: _has(t, either, targets or sources)
+
+
+def _with_aliases(parties: list[str], total: int, tied: Tied) -> list[str] | None:
+    """None where anybody may be among them, as the list was cut."""
+    if not parties or total > len(parties) >= MOST_PARTIES:
+        return None
+    names = [name for name, address in tied.items() if address in parties]
+    return [*parties, *names, UNNAMED_SERVER]
+
+
+def _has(table: Table, columns: tuple[str, ...], parties: list[str] | None) -> list[pl.Expr]:
+    if parties is None:
+        return []
+    domains = [each for each in parties if _DOMAIN.fullmatch(each)]
+    tests = [
+        is_under(pl.col(name), *domains) if name in _NAMING else pl.col(name).is_in(parties)
+        for name in dict.fromkeys(columns)
+        if name in SCHEMAS[table] and (domains or name not in _NAMING)
+    ]
+    return [pl.any_horizontal(tests) if tests else pl.lit(False)]
+
+
+def _particulars(
+    finding: Finding, known: dict[Table, pl.DataFrame]
+) -> Iterator[tuple[str, list[int] | list[str]]]:
+    """Columns, with the only values that the finding seems to be about."""
+    evidence = finding.evidence
+    for ports in ([evidence.get("port")], evidence.get("ports"), evidence.get("services")):
+        if isinstance(ports, list) and 0 < len(ports) < MOST_SAMPLES:
+            found = [int(port[1]) for each in ports if (port := _PORT.fullmatch(str(each)))]
+            if len(found) == len(ports):
+                yield "dst_port", found
+    if isinstance(rule := evidence.get("rule_id"), int):
+        yield "rule_id", [rule]
+    if Table.FLOW in known and (finding.kind == "flood" or Table.ICMP in known):
+        yield "protocol", known[Table.FLOW]["protocol"].to_list()

@@ -2,8 +2,10 @@
 
 import json
 import os
+import threading
 from collections.abc import Callable, Collection
-from datetime import date
+from dataclasses import dataclass, field, replace
+from datetime import UTC, date, datetime
 from pathlib import Path
 from typing import TypeVar
 
@@ -15,6 +17,7 @@ from vedette.case.journal import Journal, KeptSuppression
 from vedette.case.queue import Filter, Queue
 from vedette.case.standing import Standings, covering
 from vedette.errors import CaseError, NotFoundError, SettingsError
+from vedette.events.addresses import in_network
 from vedette.events.store import Events
 from vedette.readers.formats import CAPTURES
 from vedette.results import Finding, Incident, Note, Report, Verdict
@@ -35,7 +38,7 @@ class Investigation:
     def __init__(self, case: str | os.PathLike[str]) -> None:
         self.folder = Path(case).absolute()
         self._journal = Journal(self.folder)
-        self._remembered: tuple[str, Standings] | None = None
+        self._scanned, self._lock = _Scanned(), threading.Lock()
         self.revision()
 
     def revision(self) -> str:
@@ -141,10 +144,20 @@ class Investigation:
 
     def host(self, name: str) -> profiles.Profile:
         """By its address or name. One that the case does not know has an empty profile."""
-        return self._profile(name, ("src", "dst", "host", "address"))
+        tied = self._account().tied
+
+        def work(events: Events) -> profiles.Profile:
+            names, leased = profiles.aliases(name.strip(), events, tied)
+            profile = profiles.host_profile(events, names)
+            others = [each for each in dict.fromkeys(names + leased) if each != names[0]]
+            return self._with_incidents(replace(profile, names=others), names)
+
+        return self._on_events(work)
 
     def account(self, name: str) -> profiles.Profile:
-        return self._profile(name, ("user",))
+        name = name.strip()
+        profile = self._on_events(lambda events: profiles.account_profile(events, name))
+        return self._with_incidents(profile, [name])
 
     def has_packets(self, finding: Finding) -> bool:
         """Whether the finding comes from a capture. That file may be gone all the same."""
@@ -155,33 +168,75 @@ class Investigation:
         """The packets of a finding's flows, cut from the original files."""
         raise CaseError("cutting packets is not built yet")
 
-    def _profile(self, name: str, columns: tuple[str, ...]) -> profiles.Profile:
-        found = self.queue(Filter(party=name))
-        return self._on_events(
-            lambda events: profiles.profile(events, columns, [name], found.incidents, found.total)
-        )
+    def _with_incidents(self, profile: profiles.Profile, names: list[str]) -> profiles.Profile:
+        found = self.queue(Filter(party=names))
+        return replace(profile, incidents=found.incidents, incident_count=found.total)
 
     def _account(self) -> Account:
         with folder.opened(self.folder) as case:
             return case.account()
 
     def _on_events(self, work: Callable[[Events], _T]) -> _T:
-        with folder.opened(self.folder) as case:
-            events = case.events()
-        return work(events)
+        """A scan that ends meanwhile removes the parts that it replaced, so the work starts over."""
+        while True:
+            with folder.opened(self.folder) as case:
+                events, revision = case.events(), case.revision()
+            try:
+                return work(events)
+            except (OSError, pl.exceptions.ComputeError) as error:
+                with folder.opened(self.folder) as case:
+                    if case.revision() == revision:
+                        raise CaseError(
+                            f"its events cannot be read: {error}", self.folder
+                        ) from error
 
     def _rows(self, incident: str) -> pl.DataFrame:
         with folder.opened(self.folder) as case:
             return _rows_of(incident, self._standings(case))
 
     def _standings(self, case: folder.Case) -> Standings:
-        key = f"{case.revision()}.{self._journal.revision()}"
-        if not self._remembered or self._remembered[0] != key:
-            outline, rules = case.outline(), self._journal.rules()
-            findings = case.findings(outline["finding"].to_list()) if rules else []
-            covered = covering(rules, findings, case.account().tied)
-            self._remembered = key, Standings(outline, self._journal.anchors(), covered)
-        return self._remembered[1]
+        with self._lock:
+            if (revision := case.revision()) != self._scanned.revision:
+                self._scanned = _Scanned(revision, case.outline())
+            scanned = self._scanned
+            # Suppressions expire at midnight.
+            key = self._journal.revision(), datetime.now(UTC).date()
+            if scanned.standings is None or scanned.key != key:
+                rules = self._journal.rules()
+                for rule in set(rules) - set(scanned.covered):
+                    scanned.covered[rule] = _covered(rule, scanned.outline, case)
+                in_force = [rule for rule in rules if not rule.expires or rule.expires >= key[1]]
+                covered = set().union(*(scanned.covered[rule] for rule in in_force))
+                scanned.standings = Standings(scanned.outline, self._journal.anchors(), covered)
+                scanned.key = key
+            return scanned.standings
+
+
+@dataclass
+class _Scanned:
+    """What holds until the next scan."""
+
+    revision: str = ""
+    outline: pl.DataFrame = field(default_factory=pl.DataFrame)
+    covered: dict[Suppression, set[str]] = field(default_factory=dict)
+    standings: Standings | None = None
+    key: object = None
+
+
+def _covered(rule: Suppression, outline: pl.DataFrame, case: folder.Case) -> set[str]:
+    """Only the findings that may be covered are read."""
+    if rule.kind:
+        outline = outline.filter(
+            pl.col("kind").is_in([rule.kind, "anomaly"]) | (pl.col("detector") == rule.kind)
+        )
+    for party in (rule.host, rule.target):
+        if party is not None and not isinstance(party, str):
+            each = outline.select("finding", "parties").explode("parties")
+            outline = outline.join(
+                each.filter(in_network(pl.col("parties"), party)), "finding", "semi"
+            )
+    findings = case.findings(outline["finding"].to_list())
+    return set(covering([rule], findings, case.account().tied))
 
 
 def _rows_of(id: str, standings: Standings) -> pl.DataFrame:

@@ -1,17 +1,28 @@
 """What a case holds about one host or one account."""
 
-from dataclasses import dataclass
-from datetime import datetime
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from datetime import UTC, datetime
+from ipaddress import ip_address
+from typing import Any
 
+import numpy as np
 import polars as pl
 
+from vedette.case.picking import Mask
 from vedette.events.store import Events
 from vedette.events.tables import SCHEMAS, Table
+from vedette.incidents.suppression import Tied
 from vedette.results import Incident
 
 MOST_ROWS = 10
 _STEPS = (1, 5, 15, 60, 300, 900, 3600, 3 * 3600, 6 * 3600, 86_400, 7 * 86_400, 30 * 86_400)
 _MOST_BARS = 96
+_WANTED = {
+    Table.FLOW: ("protocol", "dst_port", "service", "src_bytes", "dst_bytes"),
+    Table.AUTH: ("user", "src", "dst", "service", "success", "failures"),
+    Table.ACTION: ("action",),
+}
 
 
 @dataclass(frozen=True)
@@ -61,64 +72,120 @@ class Profile:
     last_seen: datetime | None
     events: dict[str, int]  # by table
     activity: Activity | None
-    incidents: list[Incident]  # the first 50 by rank
-    incident_count: int
-    peers: list[Peer]
-    peer_count: int
-    services_offered: list[Service]  # only those that answered
-    services_used: list[Service]
-    domains: list[tuple[str, int]]  # that it looked up, and how often
     logins: list[Logins]
     actions: list[tuple[str, int]]  # what logs say was done on the host, or by the account
+    incidents: list[Incident] = field(default_factory=list)  # the first 50 by rank
+    incident_count: int = 0
+    peers: list[Peer] = field(default_factory=list)
+    peer_count: int = 0
+    services_offered: list[Service] = field(default_factory=list)  # only those that answered
+    services_used: list[Service] = field(default_factory=list)
+    domains: list[tuple[str, int]] = field(default_factory=list)  # that it looked up, how often
 
 
-def profile(
-    events: Events,
-    columns: tuple[str, ...],
-    names: list[str],
-    incidents: list[Incident],
-    count: int,
-) -> Profile:
-    own = {
-        table: rows.filter(
-            pl.any_horizontal(
-                False, *(pl.col(c).is_in(names) for c in columns if c in SCHEMAS[table])
-            )
-        ).collect()
-        for table, rows in events.items()
-    }
-    times = pl.concat(rows["time"] for rows in own.values())
-    is_own = pl.col("src").is_in(names)
-    flows = own[Table.FLOW]
-    peers = flows.group_by(address=pl.when(is_own).then("dst").otherwise("src")).agg(
+def host_profile(events: Events, names: list[str]) -> Profile:
+    """`names` are all that the host is known by."""
+    own = {table: _of_host(table, rows, names) for table, rows in events.items()}
+    flows, lookups = own[Table.FLOW].lazy(), own[Table.DNS].lazy()
+    opened, answered = flows.filter("is_source"), flows.remove(pl.col("is_source"))
+    is_source = pl.col("is_source")
+    peers = flows.group_by("peer").agg(
         flows=pl.len(),
-        sent=pl.when(is_own).then("src_bytes").otherwise("dst_bytes").sum(),
-        received=pl.when(is_own).then("dst_bytes").otherwise("src_bytes").sum(),
+        sent=pl.when(is_source).then("src_bytes").otherwise("dst_bytes").sum(),
+        received=pl.when(is_source).then("dst_bytes").otherwise("src_bytes").sum(),
     )
+    counted = peers.collect()
+    offered = _services(answered.filter(pl.col("dst_bytes") > 0))
+    return replace(
+        _profile(own, names),
+        peers=[Peer(*row) for row in _top(counted.lazy(), "flows")],
+        peer_count=len(counted),
+        services_offered=offered,
+        services_used=_services(opened),
+        domains=_commonest(lookups.filter("is_source"), "query"),
+    )
+
+
+def account_profile(events: Events, name: str) -> Profile:
+    """Names of accounts are compared without regard to case."""
+    is_own = pl.col("user").str.contains(f"(?i)^{pl.escape_regex(name)}$")
+    own = {
+        table: rows.filter(is_own).select("time", *_WANTED.get(table, ())).collect()
+        for table, rows in events.items()
+        if "user" in SCHEMAS[table]
+    }
+    return _profile(own, [name])
+
+
+def aliases(name: str, events: Events, tied: Tied) -> tuple[list[str], list[str]]:
+    """What events call this host, itself first; and its names and hardware addresses from DHCP."""
+    with suppress(ValueError):
+        name = str(ip_address(name))
+    name = name.lower()
+    same = [tied.get(name, name)]
+    is_it = pl.col("mac").eq(name) | pl.col("host_name").str.to_lowercase().eq(name)
+    machine = pl.col("host_name").forward_fill().backward_fill().over("mac")
+    leases = events[Table.DHCP].sort("time").select("mac", "address", machine).collect()
+    same += leases.filter(is_it)["address"].drop_nulls().tail(1).to_list()
+    same += [known for known, address in tied.items() if address in same]
+    held = leases.filter(pl.col("address").is_in(same))
+    leased = pl.concat([held["host_name"], held["mac"]]).drop_nulls().unique(maintain_order=True)
+    return list(dict.fromkeys([name, *same])), leased.head(MOST_ROWS).to_list()
+
+
+def _of_host(table: Table, rows: pl.LazyFrame, names: list[str]) -> pl.DataFrame:
+    """A pass for each column that may name it, which is quicker than one for all: see `picking`."""
+    columns = [
+        name for name in ("src", "dst", "address", "mac", "src_mac") if name in SCHEMAS[table]
+    ]
+    columns += ["host"] if table in (Table.LOG, Table.AUTH, Table.ACTION) else []
+    passes = []
+    for at, column in enumerate(columns):
+        wanted = [pl.col(name) for name in _WANTED.get(table, ())]
+        if table == Table.FLOW:
+            wanted.append(pl.col("src" if at else "dst").alias("peer"))
+        if table == Table.DNS:  # a resolver has not asked for what it was asked
+            wanted.append(pl.lit(None, pl.String).alias("query") if at else pl.col("query"))
+        found = rows.with_row_index("row").filter(pl.col(column).is_in(names))
+        passes.append(found.select("row", "time", *wanted, is_source=pl.lit(column == "src")))
+    own, *others = pl.collect_all(passes)
+    for more in others:
+        own = pl.concat([own, more.filter(~_is_among(more["row"], own["row"]))])
+    return own
+
+
+def _is_among(numbers: pl.Series, others: pl.Series) -> Mask:
+    return np.isin(numbers.to_numpy(), others.to_numpy(), kind="table")
+
+
+def _profile(own: dict[Table, pl.DataFrame], names: list[str]) -> Profile:
+    times = pl.concat(rows.select("time") for rows in own.values())
+    first, last = times.select(pl.min("time"), last=pl.max("time")).row(0)
     logins = (
         own[Table.AUTH]
+        .lazy()
         .group_by("user", "src", "dst", "service")
         .agg(pl.sum("success"), pl.sum("failures"), pl.max("time"))
     )
-    first, last = times.to_frame().select(pl.min("time"), last=pl.max("time")).row(0)
     return Profile(
         *(names[0], names[1:], first, last),
-        {str(table): len(rows) for table, rows in own.items() if len(rows)},
-        *(_activity(times), incidents, count),
-        *([Peer(*row) for row in _top(peers, "flows")], len(peers)),
-        _services(flows.filter(~is_own, pl.col("dst_bytes") > 0)),
-        _services(flows.filter(is_own)),
-        _top(own[Table.DNS].filter(is_own).drop_nulls("query").group_by("query").len(), "len"),
-        [Logins(*row) for row in _top(logins, pl.col("success") + pl.col("failures"))],
-        _top(own[Table.ACTION].drop_nulls("action").group_by("action").len(), "len"),
+        events={str(table): len(rows) for table, rows in own.items() if len(rows)},
+        activity=_activity(times["time"]),
+        logins=[Logins(*row) for row in _top(logins, pl.col("success") + pl.col("failures"))],
+        actions=_commonest(own[Table.ACTION].lazy(), "action"),
     )
 
 
-def _top(rows: pl.DataFrame, by: str | pl.Expr) -> list[tuple]:
-    return rows.sort(by, pl.nth(0), descending=[True, False]).head(MOST_ROWS).rows()
+def _top(rows: pl.LazyFrame, by: str | pl.Expr) -> list[tuple[Any, ...]]:
+    ordered = rows.sort(by, pl.nth(0), descending=[True, False], nulls_last=True)
+    return ordered.head(MOST_ROWS).collect().rows()
 
 
-def _services(flows: pl.DataFrame) -> list[Service]:
+def _commonest(rows: pl.LazyFrame, column: str) -> list[tuple[str, int]]:
+    return _top(rows.drop_nulls(column).group_by(column).len(), "len")
+
+
+def _services(flows: pl.LazyFrame) -> list[Service]:
     services = flows.group_by("protocol", "dst_port").agg(
         pl.max("service"), flows=pl.len(), bytes=pl.sum("src_bytes") + pl.sum("dst_bytes")
     )
@@ -126,10 +193,6 @@ def _services(flows: pl.DataFrame) -> list[Service]:
 
 
 def _activity(times: pl.Series) -> Activity | None:
-    from datetime import UTC
-
-    import numpy as np
-
     if times.is_empty():
         return None
     seconds = times.to_physical().to_numpy() // 10**9
@@ -137,6 +200,5 @@ def _activity(times: pl.Series) -> Activity | None:
     needed = (last - first) // (_MOST_BARS - 1) + 1
     step = next((each for each in _STEPS if each >= needed), needed)
     start = first - first % step
-    return Activity(
-        datetime.fromtimestamp(start, UTC), step, np.bincount((seconds - start) // step).tolist()
-    )
+    counts = np.bincount((seconds - start) // step).tolist()
+    return Activity(datetime.fromtimestamp(start, UTC), step, counts)

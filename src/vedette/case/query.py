@@ -11,7 +11,7 @@ from ipaddress import IPv4Network, IPv6Network, ip_address, ip_network
 import polars as pl
 
 from vedette.errors import QueryError, SettingsError
-from vedette.events.addresses import in_networks
+from vedette.events.addresses import in_network
 from vedette.events.tables import LATEST_SECOND, SCHEMAS, TIME, Table
 from vedette.incidents.narrowing import in_utc
 
@@ -200,9 +200,7 @@ def _network(text: str) -> IPv4Network | IPv6Network | None:
 
 
 def _within(network: IPv4Network | IPv6Network) -> Test:
-    if network.num_addresses == 1:
-        return lambda column: column == str(network[0])
-    return lambda column: column.map_batches(lambda each: in_networks(each, [network]), pl.Boolean)
+    return lambda column: in_network(column, network)
 
 
 def _number(field: str, sign: str, value: str) -> Test:

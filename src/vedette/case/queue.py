@@ -8,7 +8,7 @@ import polars as pl
 
 from vedette.case.standing import Standings
 from vedette.errors import QueryError, SettingsError
-from vedette.events.addresses import in_networks
+from vedette.events.addresses import in_network
 from vedette.events.domains import is_under
 from vedette.incidents.narrowing import Time, in_utc
 from vedette.phrases import listing
@@ -26,7 +26,8 @@ class Filter:
     severities: Collection[str] = ()
     kinds: Collection[str] = ()  # or detectors
     states: Collection[str] = ()  # of STATES; by default, all that are not suppressed
-    party: str = ""  # an address, network, host name, account, or domain with its subdomains
+    # An address, network, host name, account, or domain with its subdomains; or several.
+    party: str | Collection[str] = ""
     text: str = ""  # words that must all be in its titles, reasons, parties, ids or notes
     since: Time = None
     until: Time = None
@@ -98,9 +99,9 @@ def _narrowed(standings: Standings, filter: Filter) -> pl.DataFrame:
     def among(*found: pl.DataFrame) -> pl.Expr:
         return pl.col("incident").is_in(pl.concat(each["incident"] for each in found).implode())
 
-    if party := filter.party.strip().lower():
+    if wanted := _listed(filter.party):
         parties = findings.select("incident", "parties").explode("parties")
-        states = states.filter(among(parties.filter(_is_party(parties["parties"], party))))
+        states = states.filter(among(parties.filter(pl.any_horizontal(map(_is_party, wanted)))))
     for word in filter.text.lower().split():
         noted = pl.col("text").str.to_lowercase().str.contains(word, literal=True)
         told = pl.col("words").str.contains(word, literal=True)
@@ -117,20 +118,17 @@ def _narrowed(standings: Standings, filter: Filter) -> pl.DataFrame:
     return kept.join(states, "incident", maintain_order="left")
 
 
-def _is_party(parties: pl.Series, party: str) -> pl.Series:
+def _is_party(party: str) -> pl.Expr:
+    parties = pl.col("parties")
     try:
-        return in_networks(parties, [ip_network(party, strict=False)])
+        return in_network(parties, ip_network(party, strict=False))
     except ValueError:
-        is_domain = "." in party
-        return (
-            pl.select(is_under(pl.lit(parties), party)).to_series()
-            if is_domain
-            else parties == party
-        )
+        return is_under(parties, party) if "." in party else parties == party
 
 
-def _listed(given: Collection[str]) -> list[str]:
-    return [each.lower() for each in ([given] if isinstance(given, str) else given) if each]
+def _listed(given: str | Collection[str]) -> list[str]:
+    texts = (each.strip().lower() for each in ([given] if isinstance(given, str) else given))
+    return [each for each in texts if each]
 
 
 def _check(name: str, given: Collection[str], known: Sequence[str]) -> list[str]:

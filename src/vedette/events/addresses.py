@@ -1,7 +1,7 @@
 """Questions about columns of addresses, which are kept as text in their shortest form."""
 
 from collections.abc import Sequence
-from functools import cache
+from functools import cache, partial
 from ipaddress import IPv4Network, IPv6Network, ip_address
 
 import polars as pl
@@ -22,6 +22,14 @@ def in_networks(addresses: pl.Series, networks: Sequence[IPv4Network | IPv6Netwo
     sixes = addresses.filter(addresses.str.contains(":", literal=True)).unique()
     inside = [text for text in sixes if _in_any(text, networks)]
     return is_inside | addresses.is_in(inside).fill_null(False) if inside else is_inside
+
+
+def in_network(address: pl.Expr, network: IPv4Network | IPv6Network) -> pl.Expr:
+    if network.num_addresses == 1:
+        return address == str(network[0])
+    if network.version == 4:
+        return address.str.contains(_pattern((network,)))
+    return address.map_batches(partial(in_networks, networks=[network]), pl.Boolean)
 
 
 @cache

@@ -35,7 +35,7 @@ class Narrowing:
         if not self.has_range:
             return events
         narrowed = {
-            table: rows.filter(overlaps(table, self._since, self._until))
+            table: rows.filter(_overlaps(table, self._since, self._until))
             for table, rows in events.items()
         }
         if all(rows.select("time").head(1).collect().is_empty() for rows in narrowed.values()):
@@ -66,13 +66,13 @@ class Narrowing:
             return False
         is_between = pl.col("src").is_in(sources) & pl.col("dst").is_in(targets)
         found = (
-            events[table].filter(is_between, overlaps(table, finding.start, finding.end))
+            events[table].filter(is_between, _overlaps(table, finding.start, finding.end))
             for table in _TABLES_WITH_PARTIES
         )
         return any(len(rows.select("time").head(1).collect()) for rows in found)
 
 
-def overlaps(table: Table, since: datetime | None, until: datetime | None) -> pl.Expr:
+def _overlaps(table: Table, since: datetime | None, until: datetime | None) -> pl.Expr:
     first, last = pl.col("time"), end_time() if table == Table.FLOW else pl.col("time")
     bounds = [last.dt.cast_time_unit("us") >= since] if since else []
     return pl.all_horizontal(bounds + ([first.dt.cast_time_unit("us") <= until] if until else []))
