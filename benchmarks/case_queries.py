@@ -5,6 +5,7 @@ verdicts go to a copy. Each query runs on three different values, or three times
 counts, so that no answer comes from memory that a first visit would not have.
 """
 
+import resource
 import shutil
 import sys
 import tempfile
@@ -77,6 +78,7 @@ def main(original):
         shutil.copy(original / "case.sqlite", folder)
         (folder / "events").symlink_to(original / "events")
         case = vedette.Investigation(folder)
+        started = slowest(lambda _: case.warm(), [None])
         queries = [(*each, PAGE_SECONDS) for each in pages(folder, case)]
         queries += [(f"Search `{text}`", case.search, [text], SEARCH_SECONDS) for text in SEARCHES]
         rows, is_met = [["Query", "Wall ms", "CPU ms", "Goal ms"]], True
@@ -85,6 +87,8 @@ def main(original):
             rows.append([name, *(f"{1000 * each:,.0f}" for each in (wall, cpu, goal))])
             is_met &= wall <= goal
     print(f"Polars has {pl.thread_pool_size()} threads.\n\n{table(rows)}")
+    megabytes = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1000
+    print(f"Warming took {started[0]:.1f} s, once. Memory peaked at {megabytes:,.0f} MB.")
     return 0 if is_met else 1
 
 

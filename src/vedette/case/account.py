@@ -4,6 +4,7 @@ from collections.abc import Mapping
 
 from pydantic import BaseModel, ConfigDict
 
+from vedette.case.originals import file_of
 from vedette.readers.evidence import Reading
 from vedette.results import (
     Incident,
@@ -35,11 +36,11 @@ class Account(BaseModel):
     def after(self, reading: Reading, outcome: Report, tied: Mapping[str, str]) -> "Account":
         seen = {each.path for each in reading.inputs} | {each.path for each in reading.passed_over}
         earlier = [each for each in self.passed_over if each.path not in seen]
-        files = {reading.digests[name].whole: str(path) for name, path in reading.files.items()}
+        files = {each.sha256: file_of(each.path) for each in reading.inputs}
         return Account(
             passed_over=earlier + reading.passed_over,
             reading_notes=list(dict.fromkeys(self.reading_notes[-_MOST_NOTES:] + reading.notes)),
-            files=self.files | files,
+            files=self.files | {digest: file for digest, file in files.items() if digest and file},
             notes=outcome.notes,
             suppressed=outcome.suppressed,
             still_learning=outcome.still_learning,

@@ -13,12 +13,14 @@ import polars as pl
 
 from vedette.case import behind, folder, likeness, packets, profiles, query, queue, search
 from vedette.case.account import Account
+from vedette.case.held import Held
 from vedette.case.journal import Journal, KeptSuppression
 from vedette.case.queue import Filter, Queue
 from vedette.case.standing import Standings, covering
 from vedette.errors import CaseError, NotFoundError, SettingsError
 from vedette.events.addresses import in_network
-from vedette.events.store import Events
+from vedette.events.store import Events, scan_parts
+from vedette.paths import Paths, listed
 from vedette.readers.formats import CAPTURES
 from vedette.results import Finding, Incident, Note, Report, Verdict
 from vedette.settings import Suppression
@@ -39,7 +41,14 @@ class Investigation:
         self.folder = Path(case).absolute()
         self._journal = Journal(self.folder)
         self._scanned, self._lock = _Scanned(), threading.Lock()
+        self._held: Held | None = None
         self.revision()
+
+    def warm(self) -> None:
+        """Keep the commonest columns in memory from now on, which pays on a large case."""
+        self._held = self._held or Held()
+        self._on_events(lambda events, held: None)
+        self.queue()
 
     def revision(self) -> str:
         """A short text that differs after any scan, verdict, note or suppression. It is cheap."""
@@ -131,7 +140,7 @@ class Investigation:
     def events_behind(self, finding: Finding, most: int = behind.MOST_ROWS) -> behind.Behind:
         """The events that a finding is about: at most so many of each table, spread over time."""
         tied = self._account().tied
-        return self._on_events(lambda events: behind.events_behind(finding, events, tied, most))
+        return self._on_events(lambda events, _: behind.events_behind(finding, events, tied, most))
 
     def search(
         self, text: str, *, page: int = 1, size: int = 50, newest_first: bool = False
@@ -139,16 +148,16 @@ class Investigation:
         """Events of all tables, in order of time. No text finds them all."""
         parsed = query.parse(text)
         return self._on_events(
-            lambda events: search.search(events, parsed, page, size, newest_first)
+            lambda events, held: search.search(events, held, parsed, page, size, newest_first)
         )
 
     def host(self, name: str) -> profiles.Profile:
         """By its address or name. One that the case does not know has an empty profile."""
         tied = self._account().tied
 
-        def work(events: Events) -> profiles.Profile:
+        def work(events: Events, held: Events) -> profiles.Profile:
             names, leased = profiles.aliases(name.strip(), events, tied)
-            profile = profiles.host_profile(events, names)
+            profile = profiles.host_profile(held, names)
             others = [each for each in dict.fromkeys(names + leased) if each != names[0]]
             return self._with_incidents(replace(profile, names=others), names)
 
@@ -156,7 +165,7 @@ class Investigation:
 
     def account(self, name: str) -> profiles.Profile:
         name = name.strip()
-        profile = self._on_events(lambda events: profiles.account_profile(events, name))
+        profile = self._on_events(lambda events, _: profiles.account_profile(events, name))
         return self._with_incidents(profile, [name])
 
     def has_packets(self, finding: Finding) -> bool:
@@ -164,9 +173,19 @@ class Investigation:
         captures = {each.path for each in self.about().inputs if each.format in CAPTURES}
         return any(record.file in captures for record in finding.records)
 
-    def packets(self, finding: Finding) -> packets.Cut:
-        """The packets of a finding's flows, cut from the original files."""
-        raise CaseError("cutting packets is not built yet")
+    def packets(
+        self, finding: Finding, *, most: int = packets.MOST_PACKETS, elsewhere: Paths = ()
+    ) -> packets.Cut:
+        """The packets of a finding's flows, cut from the original files, which must be unchanged.
+
+        `elsewhere` are more files or folders to look in, if the evidence has been moved.
+        """
+        inputs = {each.path: each for each in self.about().inputs if each.format in CAPTURES}
+        account = self._account()
+        captures = packets.Captures(inputs, account.files, listed(elsewhere))
+        return self._on_events(
+            lambda events, _: packets.cut(finding, events, account.tied, captures, most)
+        )
 
     def _with_incidents(self, profile: profiles.Profile, names: list[str]) -> profiles.Profile:
         found = self.queue(Filter(party=names))
@@ -176,13 +195,14 @@ class Investigation:
         with folder.opened(self.folder) as case:
             return case.account()
 
-    def _on_events(self, work: Callable[[Events], _T]) -> _T:
+    def _on_events(self, work: Callable[[Events, Events], _T]) -> _T:
         """A scan that ends meanwhile removes the parts that it replaced, so the work starts over."""
         while True:
             with folder.opened(self.folder) as case:
-                events, revision = case.events(), case.revision()
+                parts, revision = case.parts(), case.revision()
+            events = {table: scan_parts(table, paths) for table, paths in parts.items()}
             try:
-                return work(events)
+                return work(events, self._held.tables(parts) if self._held else events)
             except (OSError, pl.exceptions.ComputeError) as error:
                 with folder.opened(self.folder) as case:
                     if case.revision() == revision:

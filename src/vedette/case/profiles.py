@@ -20,6 +20,7 @@ _STEPS = (1, 5, 15, 60, 300, 900, 3600, 3 * 3600, 6 * 3600, 86_400, 7 * 86_400, 
 _MOST_BARS = 96
 _WANTED = {
     Table.FLOW: ("protocol", "dst_port", "service", "src_bytes", "dst_bytes"),
+    Table.DNS: ("query",),
     Table.AUTH: ("user", "src", "dst", "service", "success", "failures"),
     Table.ACTION: ("action",),
 }
@@ -144,8 +145,6 @@ def _of_host(table: Table, rows: pl.LazyFrame, names: list[str]) -> pl.DataFrame
         wanted = [pl.col(name) for name in _WANTED.get(table, ())]
         if table == Table.FLOW:
             wanted.append(pl.col("src" if at else "dst").alias("peer"))
-        if table == Table.DNS:  # a resolver has not asked for what it was asked
-            wanted.append(pl.lit(None, pl.String).alias("query") if at else pl.col("query"))
         found = rows.with_row_index("row").filter(pl.col(column).is_in(names))
         passes.append(found.select("row", "time", *wanted, is_source=pl.lit(column == "src")))
     own, *others = pl.collect_all(passes)

@@ -38,8 +38,11 @@ class Found:
     are_pivots_estimated: bool = False  # from an even sample, beyond MOST_COUNTED events
 
 
-def search(events: Events, query: Query, page: int, size: int, newest_first: bool) -> Found:
-    matches = {table: _matching(table, rows, query) for table, rows in events.items()}
+def search(
+    events: Events, held: Events, query: Query, page: int, size: int, newest_first: bool
+) -> Found:
+    """`held` has the same rows as `events`, but may have only some columns, and be quicker."""
+    matches = {table: _matching(table, rows, held[table], query) for table, rows in events.items()}
     matches = {table: numbers for table, numbers in matches.items() if len(numbers)}
     counts = {str(table): len(numbers) for table, numbers in matches.items()}
     total = sum(counts.values())
@@ -48,9 +51,9 @@ def search(events: Events, query: Query, page: int, size: int, newest_first: boo
         return Found([], 0, page, pages, {}, {})
     step = -(-total // MOST_COUNTED)
     return Found(
-        *(_page(events, matches, (page - 1) * size, size, newest_first), total, page, pages),
+        *(_page(events, held, matches, (page - 1) * size, size, newest_first), total, page, pages),
         dict(sorted(counts.items(), key=lambda each: -each[1])),
-        _pivots(events, matches, step),
+        _pivots(held, matches, step),
         are_pivots_estimated=step > 1,
     )
 
@@ -63,29 +66,41 @@ def events_in(table: str, rows: pl.DataFrame) -> list[Event]:
     ]
 
 
-def _matching(table: Table, rows: pl.LazyFrame, query: Query) -> Numbers:
-    size = rows.select(pl.len()).collect().item()
+def _matching(table: Table, rows: pl.LazyFrame, held: pl.LazyFrame, query: Query) -> Numbers:
+    size = held.select(pl.len()).collect().item()
     mask = np.ones(size, bool)
     for terms in sorted(query, key=lambda terms: sum(len(term.checks) for term in terms)):
         if mask.any():
-            mask &= np.any([_holds(term, table, rows, size) for term in terms], axis=0)
+            mask &= np.any([_holds(term, table, rows, held, size) for term in terms], axis=0)
     return np.flatnonzero(mask)
 
 
-def _holds(term: Term, table: Table, rows: pl.LazyFrame, size: int) -> Mask:
+def _holds(term: Term, table: Table, rows: pl.LazyFrame, held: pl.LazyFrame, size: int) -> Mask:
     names = [each.test(pl.lit(str(table))) for each in term.checks if each.column == "table"]
     if names:
         return np.full(size, pl.select(pl.any_horizontal(names)).item() != term.is_negated)
-    checks = [each for each in term.checks if each.column in SCHEMAS[table]]
-    mask = mask_of([_passing(each, SCHEMAS[table][each.column], rows) for each in checks], size)
+    kinds = held.collect_schema()
+    found = [
+        _passing(check, kinds[check.column], held)
+        if check.column in kinds
+        else _passing(check, SCHEMAS[table][check.column], rows)
+        for check in term.checks
+        if check.column in SCHEMAS[table]
+    ]
+    mask = mask_of([each for each in found if each is not None], size)
     return ~mask if term.is_negated else mask
 
 
-def _passing(check: Check, kind: pl.DataType, rows: pl.LazyFrame) -> pl.LazyFrame:
+def _passing(check: Check, kind: pl.DataType, rows: pl.LazyFrame) -> pl.LazyFrame | None:
     column = pl.col(check.column)
-    if check.is_of_text and isinstance(kind, pl.Enum):
-        passing = pl.select(pl.lit(kind.categories).filter(check.test(pl.lit(kind.categories))))
-        return numbers_where(rows, column.is_in(passing.to_series().to_list()))
+    if check.is_of_text and isinstance(kind, pl.Enum | pl.Categorical):
+        texts = kind.categories if isinstance(kind, pl.Enum) else kind.categories.to_series()
+        passes = texts.to_frame(check.column).select(check.test(column)).to_series()
+        if not passes.any():
+            return None
+        return numbers_where(
+            rows, column.to_physical().map_batches(passes.gather, pl.Boolean, is_elementwise=True)
+        )
     if check.is_of_text and isinstance(kind, pl.List):
         each = rows.select(column).with_row_index("row").explode(check.column)
         return each.filter(check.test(column)).select("row")
@@ -95,23 +110,32 @@ def _passing(check: Check, kind: pl.DataType, rows: pl.LazyFrame) -> pl.LazyFram
 def _columns(rows: pl.LazyFrame, names: list[str], numbers: Numbers) -> pl.DataFrame:
     if len(numbers) < _FEW:
         return picked(rows.select(names), numbers)
-    first, last = numbers[0], numbers[-1]
+    first, size = int(numbers[0]), int(numbers[-1] - numbers[0] + 1)
     # Column by column, so that only one is ever in memory whole.
-    stretch = rows.slice(int(first), int(last - first + 1))
-    wanted = pl.Series(numbers - first, dtype=pl.UInt32)
-    return pl.DataFrame(
-        [stretch.select(name).collect().to_series().gather(wanted) for name in names]
-    )
+    columns = (rows.slice(first, size).select(name).collect().to_series() for name in names)
+    if size == len(numbers):
+        return pl.DataFrame(list(columns))
+    is_wanted = np.zeros(size, bool)
+    is_wanted[numbers - first] = True
+    mask = pl.Series(is_wanted)
+    return pl.DataFrame([column.filter(mask) for column in columns])
 
 
 def _page(
-    events: Events, matches: dict[Table, Numbers], first: int, size: int, newest_first: bool
+    events: Events,
+    held: Events,
+    matches: dict[Table, Numbers],
+    first: int,
+    size: int,
+    newest_first: bool,
 ) -> list[Event]:
     """Equal times go by table and row, so that pages neither overlap nor leave gaps."""
-    times = [_columns(events[table], ["time"], numbers) for table, numbers in matches.items()]
-    keys = pl.concat(times)["time"].to_physical().to_numpy() * (-1 if newest_first else 1)
-    ranks = [first, min(first + size, len(keys)) - 1]
-    low, high = np.partition(keys, ranks)[ranks]
+    times = [_columns(held[table], ["time"], numbers) for table, numbers in matches.items()]
+    keys = pl.concat(times)["time"].to_physical().to_numpy()
+    keys = -keys if newest_first else keys
+    last = min(first + size, len(keys)) - 1
+    leading = np.partition(keys, last)[: last + 1]
+    low, high = np.partition(leading, first)[first], leading[-1]
     near = np.flatnonzero((keys >= low) & (keys <= high))
     skipped = first - np.count_nonzero(keys < low)
     places = near[np.argsort(keys[near], kind="stable")][skipped : skipped + size]
@@ -136,6 +160,8 @@ def _pivots(
     pivots = {}
     for name in PIVOTS:
         if having := [rows.select(name, "n") for rows in samples if name in rows.columns]:
+            if len({rows[name].dtype for rows in having}) > 1:  # some are held, and some not
+                having = [rows.cast({name: pl.String}) for rows in having]
             counts = (
                 pl.concat(having).drop_nulls().group_by(name).agg(pl.sum("n").round().cast(int))
             )

@@ -47,7 +47,6 @@ class Reading:
     passed_over: list[PassedOver] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
     digests: dict[str, Digests] = field(default_factory=dict)
-    files: dict[str, Path] = field(default_factory=dict)  # where each input, or its archive, lies
 
 
 @dataclass(frozen=True)

@@ -30,7 +30,7 @@ class Pending(NamedTuple):
     open: Callable[[], CaptureFile]
 
 
-def _new_batch(size: int, frames: int) -> Batch:
+def new_batch(size: int, frames: int) -> Batch:
     # After the frames there is room for the datagrams that they complete, even in a fragmented
     # tunnel; any deeper ones lose their payload. Memory that is never touched costs nothing.
     data = np.empty(3 * size + 2 * DATAGRAMS * DATAGRAM_BYTES, np.uint8)
@@ -44,7 +44,7 @@ class Decoder:
         self.packets = self.cut_packets = 0
         self._chunk_bytes = chunk_bytes
         size = chunk_bytes + framing.MAX_RECORD
-        self._buffers = deque(_new_batch(size, _FRAMES_A_BLOCK) for _ in range(buffers))
+        self._buffers = deque(new_batch(size, _FRAMES_A_BLOCK) for _ in range(buffers))
         self._frames = np.empty(_FRAMES_A_BLOCK, framing.FRAME)
         self._fragments = new_fragments()
 
@@ -69,13 +69,13 @@ class Decoder:
                 queues.append(Queue(waiting.popleft().open()))
             else:
                 block = merged(queues, min(queue.last_turn for queue in queues))
-                buffer = _new_batch(len(block.data), len(block.frames))
+                buffer = new_batch(len(block.data), len(block.frames))
                 buffer.data[: len(block.data)] = block.data
                 yield self._decoded(block, buffer, queues)
 
     def remainder(self) -> Batch:
         """The datagrams whose missing fragments never came."""
-        data, packets = _new_batch(0, 0)
+        data, packets = new_batch(0, 0)
         count = decode_frames(data, 0, self._frames[:0], True, self._fragments, packets)
         return Batch(data, packets[:count])
 
