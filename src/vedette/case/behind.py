@@ -23,6 +23,11 @@ from vedette.incidents.suppression import Tied
 from vedette.results import Finding
 
 MOST_ROWS = 5000
+# A flow's forty other columns would take most of the time, and a search gives them.
+FLOW_COLUMNS = (
+    "time protocol src src_port dst dst_port duration service state history"
+    " src_packets dst_packets src_bytes dst_bytes file offset"
+).split()
 _ACTING, _ACTED_ON = ("src", "src_mac", "host"), ("dst", "host", "subject", "user")
 _NAMING = ("query", "server_name")
 _DOMAIN = re.compile(r"(?=.*[a-z])[\w-]+(\.[\w-]+)+")
@@ -36,17 +41,20 @@ Reading = Callable[[Table], list[pl.Expr]]
 class Behind:
     """By the name of each table that has any, the most telling table first."""
 
-    rows: dict[str, pl.DataFrame]  # with all of the table's columns, in order of time
+    rows: dict[str, pl.DataFrame]  # in order of time; of flows, only FLOW_COLUMNS
     totals: dict[str, int]  # more than the rows where those are only an even sample
 
 
 def events_behind(finding: Finding, events: Events, tied: Tied, most: int = MOST_ROWS) -> Behind:
     rows, totals = {}, {}
+    events = {**events, Table.FLOW: events[Table.FLOW].select(FLOW_COLUMNS)}
     for table, conditions in conditions_of(finding, events, tied).items():
         found = picking.numbers_where(events[table], *conditions).collect()["row"].to_numpy()
         if len(found):
             numbers = picking.spread(found.astype(np.intp), max(most, 1))
-            rows[str(table)] = picking.picked(events[table], numbers).sort("time", "offset")
+            own = picking.picked(events[table], numbers)
+            own = own.with_columns(pl.selectors.categorical().cast(pl.String))
+            rows[str(table)] = own.sort("time", "offset")
             totals[str(table)] = len(found)
     return Behind(rows, totals)
 

@@ -5,13 +5,14 @@ from pathlib import Path
 
 import polars as pl
 
+from vedette.case.behind import FLOW_COLUMNS
 from vedette.case.folder import Parts
 from vedette.events.store import Events, scan_parts
 from vedette.events.tables import SCHEMAS, Table
 
-MOST_EVENTS = 30_000_000  # about a gigabyte
-_TEXTS = "src dst protocol service user host query server_name address mac src_mac action".split()
-_OTHERS = "time dst_port src_bytes dst_bytes success failures".split()
+MOST_EVENTS = 20_000_000  # about 1.3 GB
+_TEXTS = "src dst protocol service user host query server_name address mac src_mac action history file".split()
+_OTHERS = ("time", "dst_port", "success", "failures")
 
 
 class Held:
@@ -42,6 +43,7 @@ class Held:
             return tables
 
     def _narrowed(self, table: Table, path: Path) -> pl.LazyFrame:
-        kinds = {name: kind for name, kind in SCHEMAS[table].items() if name in _OTHERS}
+        wanted = FLOW_COLUMNS if table == Table.FLOW else _OTHERS
+        kinds = {name: kind for name, kind in SCHEMAS[table].items() if name in wanted}
         kinds |= {name: kind for name, kind in self._kinds.items() if name in SCHEMAS[table]}
         return scan_parts(table, [path]).select(pl.col(n).cast(kind) for n, kind in kinds.items())

@@ -20,6 +20,7 @@ from vedette.case.standing import Standings, covering
 from vedette.errors import CaseError, NotFoundError, SettingsError
 from vedette.events.addresses import in_network
 from vedette.events.store import Events, scan_parts
+from vedette.events.tables import Table
 from vedette.paths import Paths, listed
 from vedette.readers.formats import CAPTURES
 from vedette.results import Finding, Incident, Note, Report, Verdict
@@ -140,7 +141,13 @@ class Investigation:
     def events_behind(self, finding: Finding, most: int = behind.MOST_ROWS) -> behind.Behind:
         """The events that a finding is about: at most so many of each table, spread over time."""
         tied = self._account().tied
-        return self._on_events(lambda events, _: behind.events_behind(finding, events, tied, most))
+
+        def work(events: Events, held: Events) -> behind.Behind:
+            return behind.events_behind(
+                finding, {**events, Table.FLOW: held[Table.FLOW]}, tied, most
+            )
+
+        return self._on_events(work)
 
     def search(
         self, text: str, *, page: int = 1, size: int = 50, newest_first: bool = False

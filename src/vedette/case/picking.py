@@ -4,8 +4,6 @@ Polars tests a condition on one column against each distinct value in a Parquet 
 other columns only where it holds. A condition on two columns makes it decode both whole.
 """
 
-from collections.abc import Sequence
-
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
@@ -16,14 +14,6 @@ Mask = NDArray[np.bool_]
 
 def numbers_where(rows: pl.LazyFrame, *conditions: pl.Expr) -> pl.LazyFrame:
     return rows.with_row_index("row").filter(True, *conditions).select("row")
-
-
-def mask_of(found: Sequence[pl.LazyFrame], size: int) -> Mask:
-    """True for the rows that any of these has the number of."""
-    mask = np.zeros(size, bool)
-    for numbers in pl.collect_all(found):
-        mask[numbers["row"].to_numpy()] = True
-    return mask
 
 
 def picked(rows: pl.LazyFrame, numbers: Numbers) -> pl.DataFrame:

@@ -7,8 +7,9 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from vedette.case.picking import Mask, Numbers, mask_of, numbers_where, picked
-from vedette.case.query import Check, Query, Term
+from vedette.case.matching import Matcher
+from vedette.case.picking import Numbers, picked
+from vedette.case.query import Query
 from vedette.case.queue import paged
 from vedette.events.store import Events
 from vedette.events.tables import SCHEMAS, Table
@@ -42,7 +43,7 @@ def search(
     events: Events, held: Events, query: Query, page: int, size: int, newest_first: bool
 ) -> Found:
     """`held` has the same rows as `events`, but may have only some columns, and be quicker."""
-    matches = {table: _matching(table, rows, held[table], query) for table, rows in events.items()}
+    matches = Matcher(events, held).numbers(query)
     matches = {table: numbers for table, numbers in matches.items() if len(numbers)}
     counts = {str(table): len(numbers) for table, numbers in matches.items()}
     total = sum(counts.values())
@@ -64,47 +65,6 @@ def events_in(table: str, rows: pl.DataFrame) -> list[Event]:
         Event(table, row.pop("time"), {name: v for name, v in row.items() if v is not None})
         for row in rows.iter_rows(named=True)
     ]
-
-
-def _matching(table: Table, rows: pl.LazyFrame, held: pl.LazyFrame, query: Query) -> Numbers:
-    size = held.select(pl.len()).collect().item()
-    mask = np.ones(size, bool)
-    for terms in sorted(query, key=lambda terms: sum(len(term.checks) for term in terms)):
-        if mask.any():
-            mask &= np.any([_holds(term, table, rows, held, size) for term in terms], axis=0)
-    return np.flatnonzero(mask)
-
-
-def _holds(term: Term, table: Table, rows: pl.LazyFrame, held: pl.LazyFrame, size: int) -> Mask:
-    names = [each.test(pl.lit(str(table))) for each in term.checks if each.column == "table"]
-    if names:
-        return np.full(size, pl.select(pl.any_horizontal(names)).item() != term.is_negated)
-    kinds = held.collect_schema()
-    found = [
-        _passing(check, kinds[check.column], held)
-        if check.column in kinds
-        else _passing(check, SCHEMAS[table][check.column], rows)
-        for check in term.checks
-        if check.column in SCHEMAS[table]
-    ]
-    mask = mask_of([each for each in found if each is not None], size)
-    return ~mask if term.is_negated else mask
-
-
-def _passing(check: Check, kind: pl.DataType, rows: pl.LazyFrame) -> pl.LazyFrame | None:
-    column = pl.col(check.column)
-    if check.is_of_text and isinstance(kind, pl.Enum | pl.Categorical):
-        texts = kind.categories if isinstance(kind, pl.Enum) else kind.categories.to_series()
-        passes = texts.to_frame(check.column).select(check.test(column)).to_series()
-        if not passes.any():
-            return None
-        return numbers_where(
-            rows, column.to_physical().map_batches(passes.gather, pl.Boolean, is_elementwise=True)
-        )
-    if check.is_of_text and isinstance(kind, pl.List):
-        each = rows.select(column).with_row_index("row").explode(check.column)
-        return each.filter(check.test(column)).select("row")
-    return numbers_where(rows, check.test(column))
 
 
 def _columns(rows: pl.LazyFrame, names: list[str], numbers: Numbers) -> pl.DataFrame:
