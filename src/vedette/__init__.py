@@ -8,6 +8,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from vedette.case.investigation import Investigation
     from vedette.errors import VedetteError
     from vedette.lab.scoring import evaluate, predict, write_predictions
     from vedette.lab.sequences import mark_harmless
@@ -20,7 +21,7 @@ if TYPE_CHECKING:
     from vedette.pipeline.flow_table import flows, write_flows
     from vedette.pipeline.scanning import ScanResult, learn_baseline, open_case, scan
     from vedette.progress import Progress
-    from vedette.results import Finding, Incident, Severity
+    from vedette.results import Finding, Incident, Severity, Verdict
     from vedette.rules.intel.loading import load_intel
     from vedette.rules.rulebook import load_rules
     from vedette.settings import Settings
@@ -30,6 +31,7 @@ __all__ = [
     "Evaluation",
     "Finding",
     "Incident",
+    "Investigation",
     "Model",
     "Progress",
     "ScanResult",
@@ -37,6 +39,7 @@ __all__ = [
     "Severity",
     "Training",
     "VedetteError",
+    "Verdict",
     "compare",
     "evaluate",
     "export",
@@ -57,12 +60,13 @@ __all__ = [
 _HOMES = {
     "errors": ["VedetteError"],
     "progress": ["Progress"],
-    "results": ["Finding", "Incident", "Severity"],
-    "rules.rulebook": ["load_rules"],
-    "settings": ["Settings"],
     "pipeline.exporting": ["export"],
+    "results": ["Finding", "Incident", "Severity", "Verdict"],
+    "settings": ["Settings"],
+    "case.investigation": ["Investigation"],
     "pipeline.flow_table": ["flows", "write_flows"],
     "pipeline.scanning": ["ScanResult", "learn_baseline", "open_case", "scan"],
+    "rules.rulebook": ["load_rules"],
     "rules.intel.loading": ["load_intel"],
     "lab.scoring": ["Evaluation", "Model", "evaluate", "predict", "write_predictions"],
     "lab.sequences": ["mark_harmless"],

@@ -21,7 +21,7 @@ class Narrowing:
     """Checks its arguments at once, before any evidence is read."""
 
     def __init__(self, since: Time, until: Time, hosts: str | Iterable[str]) -> None:
-        self._since, self._until = _in_utc("since", since), _in_utc("until", until)
+        self._since, self._until = in_utc("since", since), in_utc("until", until)
         self._hosts = {_host(host) for host in ([hosts] if isinstance(hosts, str) else hosts)}
         if self._since and self._until and self._since > self._until:
             raise SettingsError("since is later than until")
@@ -78,7 +78,7 @@ def _overlaps(table: Table, since: datetime | None, until: datetime | None) -> p
     return pl.all_horizontal(bounds + ([first.dt.cast_time_unit("us") <= until] if until else []))
 
 
-def _in_utc(name: str, time: Time) -> datetime | None:
+def in_utc(name: str, time: Time) -> datetime | None:
     if time is None:
         return None
     try:
