@@ -1,0 +1,1 @@
+"""What the report and the console share: templates, their stylesheet, and pictures."""

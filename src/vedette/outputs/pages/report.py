@@ -1,0 +1,58 @@
+"""A scan as one HTML file, which loads nothing, runs nothing and stays small enough to send."""
+
+import base64
+import hashlib
+import re
+from collections import Counter
+from collections.abc import Callable
+from functools import cache
+
+import jinja2
+from markupsafe import Markup
+
+import vedette
+from vedette.case.behind import Behind
+from vedette.incidents.parties import is_alarm
+from vedette.outputs.pages import rendering
+from vedette.outputs.pages.proof import MOST_EVENTS, proof_of
+from vedette.outputs.pages.story import story_of, timeline_of
+from vedette.outputs.pages.text import without_secrets
+from vedette.results import Finding, Report, Severity, Verdict
+
+MOST_STORIES, MOST_FINDINGS, MOST_PROOFS, MOST_LISTED = 25, 12, 60, 500
+
+
+def report_page(report: Report, events_behind: Callable[[Finding, int], Behind]) -> str:
+    standing = [each for each in report.incidents if each.verdict != Verdict.FALSE]
+    alarming = [each for each in standing if each.severity >= Severity.MEDIUM]
+    stories = [story_of(each, MOST_FINDINGS) for each in standing[:MOST_STORIES]]
+    told = {each.incident.id for each in stories}
+    # Each story's worst finding has its proof before any story has a second.
+    turns = [
+        (not is_alarm(finding), turn, finding)
+        for story in stories
+        for turn, finding in enumerate(sorted(story.told, key=lambda each: -each.severity.rank))
+    ]
+    proven = [each[2] for each in sorted(turns, key=lambda each: (each[1] > 0, *each[:2]))]
+    style = rendering.stylesheet()
+    page = _template().render(
+        report=report,
+        alarming=alarming,
+        counts=Counter(each.severity for each in standing),
+        marked_false=len(report.incidents) - len(standing),
+        stories=stories,
+        timeline=stories and timeline_of([each.incident for each in stories], "#incident-{}".format),
+        proofs={f.id: proof_of(f, events_behind(f, MOST_EVENTS)) for f in proven[:MOST_PROOFS]},
+        others=[each for each in report.incidents if each.id not in told],
+        most_listed=MOST_LISTED,
+        version=vedette.__version__,
+        style=Markup(style),
+        style_hash=base64.b64encode(hashlib.sha256(style.encode()).digest()).decode(),
+    )
+    head, end, body = page.partition("</style>")
+    return head + end + re.sub(r"\n\s+", "\n", body)
+
+
+@cache
+def _template() -> jinja2.Template:
+    return rendering.environment(without_secrets).get_template("report.html")
