@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from vedette.lab.wrapping import wrap
     from vedette.learning.evaluation.results import Evaluation
     from vedette.learning.model import Model
+    from vedette.pipeline.exporting import export
     from vedette.pipeline.flow_table import flows, write_flows
     from vedette.pipeline.scanning import ScanResult, learn_baseline, open_case, scan
     from vedette.progress import Progress
@@ -39,6 +40,7 @@ __all__ = [
     "Verdict",
     "compare",
     "evaluate",
+    "export",
     "flows",
     "learn_baseline",
     "mark_harmless",
@@ -57,6 +59,7 @@ _HOMES = {
     "results": ["Finding", "Incident", "Severity", "Verdict"],
     "settings": ["Settings"],
     "case.investigation": ["Investigation"],
+    "pipeline.exporting": ["export"],
     "pipeline.flow_table": ["flows", "write_flows"],
     "pipeline.scanning": ["ScanResult", "learn_baseline", "open_case", "scan"],
     "lab.scoring": ["Evaluation", "Model", "evaluate", "predict", "write_predictions"],
