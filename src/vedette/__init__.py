@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from vedette.case.investigation import Investigation
+    from vedette.console.serving import serve
     from vedette.errors import VedetteError
     from vedette.lab.scoring import evaluate, predict, write_predictions
     from vedette.lab.sequences import mark_harmless
@@ -17,7 +18,7 @@ if TYPE_CHECKING:
     from vedette.lab.wrapping import wrap
     from vedette.learning.evaluation.results import Evaluation
     from vedette.learning.model import Model
-    from vedette.pipeline.exporting import export
+    from vedette.pipeline.exporting import export, write_report
     from vedette.pipeline.flow_table import flows, write_flows
     from vedette.pipeline.scanning import ScanResult, learn_baseline, open_case, scan
     from vedette.progress import Progress
@@ -48,18 +49,21 @@ __all__ = [
     "open_case",
     "predict",
     "scan",
+    "serve",
     "train",
     "wrap",
     "write_flows",
     "write_predictions",
+    "write_report",
 ]
 _HOMES = {
+    "console.serving": ["serve"],
     "errors": ["VedetteError"],
     "progress": ["Progress"],
     "results": ["Finding", "Incident", "Severity", "Verdict"],
     "settings": ["Settings"],
     "case.investigation": ["Investigation"],
-    "pipeline.exporting": ["export"],
+    "pipeline.exporting": ["export", "write_report"],
     "pipeline.flow_table": ["flows", "write_flows"],
     "pipeline.scanning": ["ScanResult", "learn_baseline", "open_case", "scan"],
     "lab.scoring": ["Evaluation", "Model", "evaluate", "predict", "write_predictions"],

@@ -26,3 +26,10 @@ def check_outputs(outputs: Iterable[Destination], inputs: Paths) -> None:
         if not os.access(output.parent, os.W_OK) or not output.parent.is_dir():
             raise OutputError("cannot be written: its folder is missing or read-only", output)
         taken.add(output.resolve())
+
+
+def check_report(output: Destination, inputs: Paths) -> None:
+    """Asking for the suffix keeps `--report a.pcap b.pcap` from writing over evidence."""
+    if output is not None and Path(output).suffix.lower() not in (".html", ".htm"):
+        raise OutputError("a report's name must end in .html", output)
+    check_outputs([output], inputs)

@@ -12,11 +12,12 @@ import typer
 
 import vedette
 from vedette.cli import lab, lab_logs, reporting
-from vedette.cli.reporting import ReportFormatOption, ShowAll, present
+from vedette.cli.reporting import Page, ReportFormatOption, ShowAll, present, write_page
 from vedette.cli.talking import Format, say, show, warn, working
 from vedette.errors import VedetteError
 from vedette.events.feature_sets import FeatureSet
 from vedette.outputs.formats import ReportFormat
+from vedette.paths import check_report
 from vedette.phrases import count
 from vedette.results import Severity
 
@@ -92,6 +93,7 @@ def scan(
     paths: Evidence,
     format: ReportFormatOption = ReportFormat.TEXT,
     show_all: ShowAll = False,
+    page: Page = None,
     case: Annotated[
         Path | None,
         typer.Option(
@@ -140,6 +142,7 @@ def scan(
     config: Config = None,
 ) -> None:
     """Find and explain the incidents in some evidence."""
+    check_report(page, paths)
     settings = _settings(config, home_networks=home_net, log_year=year, log_zone=zone, geoip=geoip)
     settings = settings.changed(disabled=(*settings.disabled, *(disable or ())))
     with working() as progress:
@@ -154,9 +157,11 @@ def scan(
             since=since,
             until=until,
             hosts=host or (),
+            digests=page is not None,
             progress=progress,
         )
     present(result, format, show_all)
+    write_page(result, page)
     if fail_on and any(incident.severity >= fail_on for incident in result.incidents):
         raise typer.Exit(FAIL_ON_REACHED)
 
@@ -216,7 +221,7 @@ def flows(
 @app.command()
 def demo(
     folder: Annotated[
-        Path, typer.Option("-o", "--output", metavar="DIR", help="Where the evidence is written.")
+        Path, typer.Option("-o", "--output", metavar="DIR", help="For the evidence and its report.")
     ] = Path("vedette-demo"),
     format: ReportFormatOption = ReportFormat.TEXT,
     show_all: ShowAll = False,
@@ -227,11 +232,13 @@ def demo(
     paths = write_scenario(folder)
     say(f"Wrote synthetic evidence to {folder}. Scanning it, as `vedette scan {folder}` does.\n")
     with working() as progress:
-        result = vedette.scan(paths, progress=progress)
+        result = vedette.scan(paths, digests=True, progress=progress)
     present(result, format, show_all)
+    write_page(result, folder / "report.html")
 
 
 app.command()(reporting.report)
+app.command()(reporting.serve)
 for command in (lab.train, lab.predict, lab.evaluate, lab.compare, lab.models, lab.wrap):
     app.command()(command)
 app.command()(lab_logs.templates)

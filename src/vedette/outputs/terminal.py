@@ -36,11 +36,11 @@ def show_report(report: Report, console: Console, show_all: bool = False) -> Non
     closing = what_was_read(report)
     if hidden := report.incidents[len(shown) :]:
         closing += f" Not shown: {_by_severity(hidden)}; --all lists everything."
-    for line in (closing, *_reservations(report)):
+    for line in (closing, *reservations(report)):
         print_unpadded(Text(printable(line), "dim"), console, width)
 
 
-def _reservations(report: Report) -> Iterator[str]:
+def reservations(report: Report) -> Iterator[str]:
     if report.suppressed:
         total = sum(each.findings for each in report.suppressed)
         reasons = "; ".join(f"{each.reason} ({each.findings:,})" for each in report.suppressed)
@@ -128,7 +128,7 @@ def _incident(incident: Incident, show_all: bool) -> RenderableType:
         if f.kind == "account-compromise" and f.evidence.get("entered_at", "") in entries
     }
     told = [finding for finding in incident.findings if show_all or finding.id not in backing]
-    chosen = told if show_all else _weightiest(told)
+    chosen = told if show_all else weightiest(told, _MOST_FINDINGS)
     for finding in chosen:
         clock = Text(_clock(finding.start, incident.start), "dim")
         if len(told) > 1:
@@ -145,14 +145,14 @@ def _incident(incident: Incident, show_all: bool) -> RenderableType:
     return grid
 
 
-def _weightiest(findings: list[Finding]) -> list[Finding]:
+def weightiest(findings: list[Finding], most: int) -> list[Finding]:
     """Alarms first; of those each detector's first, then the most severe. Told in time order."""
     firsts = {(f.detector, f.severity): f.id for f in reversed(findings)}
     ranked = sorted(
         findings,
         key=lambda f: (f.severity < Severity.MEDIUM, f.id not in firsts.values(), -f.severity.rank),
     )
-    return sorted(ranked[:_MOST_FINDINGS], key=lambda finding: finding.start)
+    return sorted(ranked[:most], key=lambda finding: finding.start)
 
 
 def _clock(time: datetime, start: datetime) -> str:

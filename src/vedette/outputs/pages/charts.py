@@ -12,8 +12,10 @@ from typing import ClassVar, NamedTuple, Self
 
 import polars as pl
 
-WIDTH, HEIGHT, BARS = 400, 100, 60
-_MOST_DOTS, _MOST_TICKS = 900, 4
+from vedette.phrases import span
+
+WIDTH, HEIGHT = 400, 100
+_MOST_DOTS, _MOST_TICKS, _FEWEST_BARS, _MOST_BARS = 900, 6, 16, 90
 _HOUR, _DAY = 3600, 86_400
 _TIME_STEPS = (
     *(1, 2, 5, 10, 15, 30, 60, 120, 300, 600, 900, 1800),
@@ -98,7 +100,7 @@ class Period(NamedTuple):
         return ((time - self.start) / self.length * steps).clip(0, steps - 1).cast(pl.Int32)
 
     def ticks(self) -> list[Tick]:
-        step = next((s for s in _TIME_STEPS if self.length / s <= _MOST_TICKS), _TIME_STEPS[-1])
+        step = int(_step(self.length, _MOST_TICKS, _TIME_STEPS))
         forms = ((60, "%H:%M:%S"), (6 * _HOUR, "%H:%M"), (_DAY, "%d %b %Hh"), (122 * _DAY, "%d %b"))
         form = next((form for below, form in forms if step < below), "%b %Y")
         times = range(math.ceil(self.start / step) * step, math.floor(self.end) + 1, step)
@@ -132,7 +134,7 @@ def dots(
     title: str, rows: pl.DataFrame, tones: Mapping[str, str], words: Wording = short, top: float = 0
 ) -> Plot:
     """A dot for each row's `value` at its `time`. `tones` colours the names in `group`."""
-    period, scale = period_of(rows), Scale.up_to(top or _most(rows["value"]))
+    period, scale = _period_of(rows), Scale.up_to(top or _most(rows["value"]))
     series = []
     for name, tone, own in _groups(rows, tones):
         spots = own.select(x=period.xs(pl.col("time")), y=scale.ys(pl.col("value"))).unique()
@@ -142,20 +144,25 @@ def dots(
     return Plot(title, series, period.ticks(), scale.ticks(words), len(tones) > 1)
 
 
-def bars(title: str, rows: pl.DataFrame, tones: Mapping[str, str], words: Wording = short) -> Plot:
-    """The sum of `value` in each slice of time, stacked by `group`."""
-    period, width = period_of(rows), WIDTH / BARS
-    sums = rows.group_by("group", bar=period.xs(pl.col("time"), BARS)).agg(pl.sum("value"))
+def bars(title: str, rows: pl.DataFrame, tones: Mapping[str, str], step: float = 0) -> Plot:
+    """The sum of `value` in each `step` of time, stacked by `group`. The title gains the step."""
+    first, last = _ends(rows)
+    step = step or _step(last - first, _MOST_BARS, (0.1, *_TIME_STEPS))
+    start = first - first % step
+    number = max(int((last - start) // step) + 1, _FEWEST_BARS)
+    period, width = Period(start, start + number * step), WIDTH / number
+    sums = rows.group_by("group", bar=period.xs(pl.col("time"), number)).agg(pl.sum("value"))
     scale = Scale.up_to(_most(sums.group_by("bar").agg(pl.sum("value"))["value"]))
-    floors, series = [float(HEIGHT)] * BARS, []
+    floors, series = [float(HEIGHT)] * number, []
     for name, tone, own in _groups(sums, tones):
         path = ""
         for bar, value in own.filter(pl.col("value") > 0).select("bar", "value").sort("bar").rows():
             height = max(value / scale.top * HEIGHT, 1.5)  # one success among thousands must show
-            path += _box(bar * width, floors[bar] - height, width - 1.2, height)
+            path += _box(bar * width, floors[bar] - height, width * 0.8, height)
             floors[bar] -= height
         series.append(Series(name, tone, "bars", path))
-    return Plot(title, series, period.ticks(), scale.ticks(words), len(tones) > 1)
+    title += f" in each {f'{step:g} s' if step < 120 else span(step)}"
+    return Plot(title, series, period.ticks(), scale.ticks(short), len(tones) > 1)
 
 
 def totals(
@@ -163,7 +170,7 @@ def totals(
 ) -> Plot:
     """The running total of each group's `value`."""
     rows = rows.sort("time", "value").with_columns(pl.col("value").cum_sum().over("group"))
-    period, scale = period_of(rows), Scale.up_to(_most(rows["value"]))
+    period, scale = _period_of(rows), Scale.up_to(_most(rows["value"]))
     series = []
     for name, tone, own in _groups(rows, tones):
         steps = own.select(x=period.xs(pl.col("time")), y=scale.ys(pl.col("value")))
@@ -176,7 +183,7 @@ def totals(
 
 def moments(title: str, rows: pl.DataFrame, most: int = 8) -> Lanes:
     """A lane for each of the commonest names in `group`, with a dot whenever it happened."""
-    period, x = period_of(rows), pl.col("x")
+    period, x = _period_of(rows), pl.col("x")
     groups = rows.with_columns(x=period.xs(pl.col("time"))).group_by("group")
     found = groups.agg(x.unique().sort(), len=pl.sum("value"), first=pl.min("time"))
     shown = found.sort("len", "first", "group", descending=[True, False, False]).head(most)
@@ -199,8 +206,16 @@ def length(share: float, tone: str, top: float = 20, height: float = 60) -> Seri
     return Series("", tone, "bars", _box(0, top, max(min(share, 1) * WIDTH, 1.5), height))
 
 
-def period_of(rows: pl.DataFrame) -> Period:
-    return Period.around(*rows.select(first=pl.min("time"), last=pl.max("time")).row(0))
+def _period_of(rows: pl.DataFrame) -> Period:
+    return Period.around(*_ends(rows))
+
+
+def _ends(rows: pl.DataFrame) -> tuple[float, float]:
+    return rows.select(first=pl.min("time"), last=pl.max("time")).row(0)
+
+
+def _step(seconds: float, most: int, steps: Sequence[float]) -> float:
+    return next((step for step in steps if seconds / step <= most), steps[-1])
 
 
 def _box(x: float, y: float, width: float, height: float) -> str:

@@ -113,8 +113,8 @@ def _placed(
 
 
 def _edge(source: Node, target: Node, touch: _Touch, pairs: list[tuple[Node, Node]]) -> Edge:
-    first, *others = touch.kinds
-    label = first + f" +{len(others)}" * bool(others)
+    *others, last = touch.kinds
+    label = last + f" +{len(others)}" * bool(others)
     if target.y == source.y:  # along a row: it dips below
         x1, x2, y = source.x + 24, target.x - 24, source.y + NODE_HEIGHT
         path = f"M{x1} {y}C{x1} {y + 24} {x2} {y + 28} {x2} {y + 6}"

@@ -165,7 +165,7 @@ def _packets(finding: Finding, rows: Rows) -> Picture | None:
     if (flows := rows.get(Table.FLOW)) is None:
         return None
     marks = _marks(flows, pl.col("src_packets") * _ONE, "packets")
-    return charts.bars("Packets sent, by when their flow began", marks, {"packets": "main"})
+    return charts.bars("Packets of the flows that began", marks, {"packets": "main"})
 
 
 def _logins(finding: Finding, rows: Rows) -> Picture | None:
@@ -178,7 +178,7 @@ def _logins(finding: Finding, rows: Rows) -> Picture | None:
         _marks(logins.filter(success.is_null(), failures == 0), _ONE, "unknown"),
         _marks(logins.filter(success), _ONE, "succeeded"),
     ]
-    return charts.bars("Logins, over time", pl.concat(parts), _OUTCOMES)
+    return charts.bars("Logins", pl.concat(parts), _OUTCOMES)
 
 
 def _requests(finding: Finding, rows: Rows) -> Picture | None:
@@ -187,7 +187,7 @@ def _requests(finding: Finding, rows: Rows) -> Picture | None:
     status = pl.col("status")
     refusal = _either(status >= 500, "5xx", "4xx", "no answer seen")
     group = pl.when(status < 400).then(pl.lit("2xx or 3xx")).otherwise(refusal)
-    return charts.bars("Requests, by their answer", _marks(requests, _ONE, group), _STATUSES)
+    return charts.bars("Requests", _marks(requests, _ONE, group), _STATUSES)
 
 
 def _look_ups(finding: Finding, rows: Rows) -> Picture | None:
@@ -195,7 +195,7 @@ def _look_ups(finding: Finding, rows: Rows) -> Picture | None:
         return None
     group = _either(pl.col("response_code") == 0, "answered", "refused", "no answer")
     marks = _marks(queries, _ONE, group.replace("refused", "failed"))
-    return charts.bars("Look-ups, over time", marks, {"failed": "main"} | _REPLIES)
+    return charts.bars("Look-ups", marks, {"failed": "main"} | _REPLIES)
 
 
 def _name_lengths(finding: Finding, rows: Rows) -> Picture | None:

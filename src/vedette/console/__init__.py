@@ -1,0 +1,1 @@
+"""The web console: a case's pages and its JSON API, on loopback."""
