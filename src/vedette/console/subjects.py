@@ -21,7 +21,7 @@ def parties(incident: Incident) -> tuple[list[str], list[str]]:
     accounts: list[str] = []
     for finding in sorted(incident.findings, key=lambda each: -each.severity.rank):
         for side in (finding.sources, finding.targets):
-            hosts += side if len(side) <= _FEW else side[:1]
+            hosts += side if len(side) <= _FEW else []
         for named in (finding.evidence.get(key) for key in _ACCOUNT_KEYS):
             names = named if isinstance(named, list) else [named]
             # Linking adds the place to a local account's name; events have the name alone.

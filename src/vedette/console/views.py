@@ -9,7 +9,6 @@ from starlette.responses import HTMLResponse
 from vedette.case.investigation import Investigation
 from vedette.case.query import term
 from vedette.outputs.pages import proof, rendering, text
-from vedette.outputs.terminal import weightiest
 
 _LONGEST_PIVOT = 300
 
@@ -24,10 +23,9 @@ class Views:
             url=self.url,
             pivot=self.pivot,
             term=term,
-            party_url=lambda name: self.url("host", name=name),
+            party_url=lambda role, name: self.url(role, name=name),
             finding_url=lambda id: self.url("findings", id),
             telling_columns=proof.telling_columns,
-            weightiest=weightiest,
         )
         for name in self._pages.list_templates(["html"]):  # compiled before anyone waits for them
             self._pages.get_template(name)

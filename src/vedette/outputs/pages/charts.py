@@ -14,7 +14,7 @@ import polars as pl
 
 from vedette.phrases import span
 
-WIDTH, HEIGHT = 400, 100
+WIDTH, HEIGHT, MOST_LANES = 400, 100, 8
 _MOST_DOTS, _MOST_TICKS, _FEWEST_BARS, _MOST_BARS = 900, 6, 16, 90
 _HOUR, _DAY = 3600, 86_400
 _TIME_STEPS = (
@@ -141,7 +141,9 @@ def dots(
         # Thinned by a hash, since every nth of a sorted list would draw stripes.
         spots = spots.sort(pl.struct("x", "y").hash()).head(_MOST_DOTS).sort("x", "y")
         series.append(Series(name, tone, "dots", "".join(f"M{x} {y}h0" for x, y in spots.rows())))
-    return Plot(title, series, period.ticks(), scale.ticks(words), len(tones) > 1)
+    beyond = int((rows["value"] > scale.top).sum())
+    note = f"{beyond:,} beyond the scale {'is' if beyond == 1 else 'are'} drawn at its top." * bool(beyond)
+    return Plot(title, series, period.ticks(), scale.ticks(words), len(tones) > 1, note)
 
 
 def bars(title: str, rows: pl.DataFrame, tones: Mapping[str, str], step: float = 0) -> Plot:
@@ -181,17 +183,17 @@ def totals(
     return Plot(title, series, period.ticks(), scale.ticks(words), len(tones) > 1)
 
 
-def moments(title: str, rows: pl.DataFrame, most: int = 8) -> Lanes:
+def moments(title: str, rows: pl.DataFrame) -> Lanes:
     """A lane for each of the commonest names in `group`, with a dot whenever it happened."""
     period, x = _period_of(rows), pl.col("x")
     groups = rows.with_columns(x=period.xs(pl.col("time"))).group_by("group")
     found = groups.agg(x.unique().sort(), len=pl.sum("value"), first=pl.min("time"))
-    shown = found.sort("len", "first", "group", descending=[True, False, False]).head(most)
+    shown = found.sort("len", "first", "group", descending=[True, False, False]).head(MOST_LANES)
     lanes = [
         Lane(name, [Series("", "main", "dots", "".join(f"M{x} 50h0" for x in xs))], f"{times:,.0f}")
         for name, xs, times, _ in shown.sort("first", "group").rows()
     ]
-    note = f"The {most} commonest of {len(found):,}." if len(found) > most else ""
+    note = f"The {MOST_LANES} commonest of {len(found):,}." if len(found) > MOST_LANES else ""
     return Lanes(title, lanes, period.ticks(), note)
 
 

@@ -16,7 +16,7 @@ _LETTER_WIDTH = 6.7
 
 class Party(NamedTuple):
     label: str
-    is_crowd: bool = False
+    role: str = "host"  # or "account", or "crowd"
 
 
 class Node(NamedTuple):
@@ -54,7 +54,7 @@ class Graph(NamedTuple):
 
 
 def graph_of(findings: Sequence[Finding], names: Mapping[str, str]) -> Graph | None:
-    """None where nobody touched anybody else."""
+    """None where the findings name nobody."""
     pairs = [(pair, each) for each in findings for pair in _pairs(each)]
     if not pairs:
         return None
@@ -82,15 +82,22 @@ def _pairs(finding: Finding) -> list[tuple[Party, Party]]:
     def crowd(parties: list[str], role: str) -> list[Party]:
         total = finding.evidence.get(f"{role}_count")
         total = max(total if isinstance(total, int) else 0, len(parties))
-        return [Party(count(total, role), True)] if parties else []
+        return [Party(count(total, role), "crowd")] if parties else []
 
     sources = [*map(Party, actors(finding))] or crowd(finding.sources, "source")
+    if finding.evidence.get("source_count") == 1:
+        sources = sources[:1]
     targets = [*map(Party, finding.targets)]
+    users = finding.evidence.get("users")
+    if sources == targets[:1] and isinstance(users, list) and 0 < len(users) <= _MOST_IN_ROW:
+        sources = [Party(str(user), "account") for user in users]  # done on the host itself
     if finding.evidence.get("target_count") == 1 or finding.kind == "beacon":
         targets = targets[:1]  # the others are its aliases
     elif len(targets) > _MOST_TARGETS:
         targets = [*map(Party, taken(finding))] or crowd(finding.targets, "target")
-    return [(source, target) for source in sources for target in targets if source != target]
+    if not (sources and targets):
+        return [(party, party) for party in sources + targets]
+    return [(source, target) for source in sources for target in targets]
 
 
 def _placed(
@@ -103,7 +110,7 @@ def _placed(
         if len(row) > _MOST_IN_ROW:
             ranked = sorted(row, key=lambda party: -weights[party])
             rest = ranked[_MOST_IN_ROW - 1 :]
-            row = [*ranked[: _MOST_IN_ROW - 1], Party(count(len(rest), "other"), True)]
+            row = [*ranked[: _MOST_IN_ROW - 1], Party(count(len(rest), "other"), "crowd")]
         step = WIDTH / len(row)
         for at, party in enumerate(row):
             place = round(step * (at + 0.5)), depth * _ROW_HEIGHT + 1, min(step - _GAP, _WIDEST) // 1

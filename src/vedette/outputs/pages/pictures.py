@@ -34,6 +34,7 @@ def _either(flag: pl.Expr, yes: str, no: str, unknown: str) -> pl.Expr:
 
 
 _TO = pl.format("→ {}", "dst")
+_ACT = pl.coalesce(pl.col("action").replace("call", None), "operation")
 _DEEDS = {
     Table.FLOW: _words(pl.format("{}/{}", "dst_port", "protocol"), _TO),
     Table.DNS: _words("query"),
@@ -48,8 +49,9 @@ _DEEDS = {
     Table.ICMP: _words(pl.format("type {}", "type"), _TO),
     Table.ALERT: _words("src", _TO),
     Table.LOG: _words(pl.col("message").str.replace_all(r"\d+", "#").str.head(120)),
-    Table.ACTION: _words(pl.coalesce("operation", "action"), _last_part("subject")),
+    Table.ACTION: _words(_ACT, _last_part("subject")),
 }
+_BROADLY = {Table.ACTION: _ACT, Table.SMB: _words("action"), Table.AUTH: _words("src", _TO)}
 
 
 def picture_of(finding: Finding, rows: Rows) -> Picture | None:
@@ -68,11 +70,17 @@ def _marks(rows: pl.DataFrame, value: pl.Expr, group: pl.Expr | str) -> pl.DataF
 
 def _deeds(rows: Rows) -> Picture | None:
     telling = [table for table in rows if table not in (Table.FLOW, Table.LOG)] or list(rows)
-    parts = [
-        _marks(rows[table], _ONE, _DEEDS.get(table, pl.lit("")).fill_null("").replace("", table))
-        for table in telling
-    ]
-    return charts.moments("What happened, and when", pl.concat(parts)) if parts else None
+    if not telling:
+        return None
+
+    def named(names: Mapping[Table, pl.Expr]) -> pl.DataFrame:
+        words = {table: names.get(table, pl.lit("")).replace("", table) for table in telling}
+        return pl.concat(_marks(rows[t], _ONE, words[t].fill_null(str(t))) for t in telling)
+
+    marks = named(_DEEDS)
+    if marks["group"].n_unique() > charts.MOST_LANES:
+        marks = named(_DEEDS | _BROADLY)
+    return charts.moments("What happened, and when", marks)
 
 
 def _contributions(finding: Finding) -> Picture | None:
@@ -119,7 +127,7 @@ def _intervals(finding: Finding, rows: Rows) -> Picture | None:
     gaps = marks.with_columns(value=pl.col("time").diff() / pl.col("value")).filter(pl.col("value") > 0)
     if gaps.is_empty():
         return None
-    # A few long pauses would flatten the beat, so they are drawn at the upper edge.
+    # A few long pauses would flatten the beat.
     top = gaps.select(pl.col("value").quantile(0.9) * 1.5).item()
     return charts.dots("Time between check-ins", gaps, {"gap": "main"}, _seconds, top)
 

@@ -45,6 +45,7 @@ class Sample:
 class Proof:
     picture: Picture | None
     sample: Sample | None
+    examples: Sample | None  # as the detector chose them, such as the payloads of an injection
     facts: list[tuple[str, str]]
     advice: str
     harmless: str
@@ -64,7 +65,8 @@ def proof_of(finding: Finding, behind: Behind) -> Proof:
     detector = DETECTORS.get(finding.detector)
     return Proof(
         picture,
-        _sample(first, rows[first], behind.totals[first]) if first else None,
+        _sample(finding, first, rows[first], behind.totals[first]) if first else None,
+        _examples(finding),
         _facts(finding),
         *((detector.advice, detector.harmless) if detector else ("", "")),
     )
@@ -76,14 +78,26 @@ def telling_columns(table: str) -> list[str]:
     return known or [name for name in SCHEMAS[Table(table)] if name not in ("time", "file", "offset")]
 
 
-def _sample(table: Table, events: pl.DataFrame, total: int) -> Sample:
-    """The first event, the last, and some between."""
-    last = len(events) - 1
-    chosen = events[sorted({round(at * last / (_MOST_SAMPLES - 1)) for at in range(_MOST_SAMPLES)})]
+def _sample(finding: Finding, table: Table, events: pl.DataFrame, total: int) -> Sample:
+    """The events that the finding points at, or else the first ones, and the last."""
+    offsets = [each.offset for each in finding.records]
+    pointed = events["offset"].is_in(offsets).arg_true().to_list() or range(len(events))
+    chosen = events[sorted({*pointed[: _MOST_SAMPLES - 1], len(events) - 1})]
     columns = [name for name in telling_columns(table) if chosen[name].count()]
-    clock = pl.col("time").dt.strftime("%H:%M:%S%.3f")
+    is_one_day = finding.start.date() == finding.end.date()
+    clock = pl.col("time").dt.strftime("%H:%M:%S%.3f" if is_one_day else "%Y-%m-%d %H:%M:%S")
     rows = chosen.select(clock, *columns).rows()
     return Sample(table, total, ["time", *columns], [[worded(each) for each in row] for row in rows])
+
+
+def _examples(finding: Finding) -> Sample | None:
+    given = finding.evidence.get("samples")
+    records = [each for each in given if isinstance(each, dict)] if isinstance(given, list) else []
+    if not records:
+        return None
+    columns = [name for name in records[0] if any(each.get(name) for each in records)][:_MOST_FACTS]
+    rows = [[worded(each.get(name)) for name in columns] for each in records[:_MOST_SAMPLES]]
+    return Sample("", len(records), columns, rows)
 
 
 def _facts(finding: Finding) -> list[tuple[str, str]]:
