@@ -47,7 +47,7 @@ def report_page(report: Report, events_behind: Callable[[Finding, int], Behind])
         most_listed=MOST_LISTED,
         version=vedette.__version__,
         style=Markup(style),
-        style_hash=base64.b64encode(hashlib.sha256(style.encode()).digest()).decode(),
+        style_hash=Markup(base64.b64encode(hashlib.sha256(style.encode()).digest()).decode()),
     )
     head, end, body = page.partition("</style>")
     return head + end + re.sub(r"\n\s+", "\n", body)

@@ -53,7 +53,11 @@ def story_of(incident: Incident, most_findings: int) -> Story:
 def timeline_of(incidents: Sequence[Incident], link: Callable[[str], str]) -> Lanes:
     period = _period(incidents)
     lanes = [
-        Lane(each.title, _spans(period, each.findings), lasted(each), link(each.id), each.severity)
+        Lane(
+            each.title,
+            [spans(period, [*map(_seconds, each.findings)], each.severity)],
+            *(lasted(each), link(each.id), each.severity),
+        )
         for each in incidents
     ]
     return Lanes("", lanes, period.ticks())
@@ -79,8 +83,12 @@ def _period(timed: Sequence[Incident | Finding]) -> Period:
     return Period.around(first.timestamp(), last.timestamp())
 
 
+def _seconds(finding: Finding) -> tuple[float, float]:
+    return finding.start.timestamp(), finding.end.timestamp()
+
+
 def _spans(period: Period, findings: Sequence[Finding]) -> list[Series]:
     times = defaultdict(list)
     for each in findings:
-        times[each.severity].append((each.start.timestamp(), each.end.timestamp()))
+        times[each.severity].append(_seconds(each))
     return [spans(period, times[severity], severity) for severity in Severity if severity in times]
