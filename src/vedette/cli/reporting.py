@@ -48,7 +48,8 @@ def report(
 def serve(
     case: Case,
     port: Annotated[
-        int, typer.Option(min=0, max=65535, metavar="NUMBER", help="On loopback; 0 is any free one.")
+        int,
+        typer.Option(min=0, max=65535, metavar="NUMBER", help="On loopback; 0 is any free one."),
     ] = 8765,
 ) -> None:
     """Investigate a case in your browser: triage, search, and give verdicts."""

@@ -59,7 +59,9 @@ class Revision(BaseModel):
 
 class Behind(BaseModel):
     events: list[Event]
-    totals: dict[str, int] = Field(description="By table; more than are given, if those are a sample.")
+    totals: dict[str, int] = Field(
+        description="By table; more than are given, if those are a sample."
+    )
 
 
 @router.get("/revision", tags=["Case"])

@@ -68,7 +68,9 @@ class Guard:
         if request.method == "GET" and _same(request.query_params.get("token", ""), keys.token):
             if is_api:
                 return None
-            rest = urlencode([each for each in request.query_params.multi_items() if each[0] != "token"])
+            rest = urlencode(
+                [each for each in request.query_params.multi_items() if each[0] != "token"]
+            )
             response = RedirectResponse(f"{keys.root}{quote(path)}{'?' * bool(rest)}{rest}", 303)
             response.set_cookie(_COOKIE, keys.cookie, path=keys.root, httponly=True, samesite="lax")
             return response

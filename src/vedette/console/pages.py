@@ -6,7 +6,7 @@ from typing import Annotated
 from fastapi import APIRouter, Depends, Request, Response
 
 from vedette.case import query
-from vedette.case.queue import STATES
+from vedette.case.queue import STATES, Filter
 from vedette.console import api, subjects
 from vedette.console.asking import AskedQueue, AskedSearch, Case, Name
 from vedette.console.views import Views
@@ -45,8 +45,9 @@ def queue(case: Case, show: Show, asked: AskedQueue) -> Response:
 def incident(case: Case, show: Show, id: str) -> Response:
     revision, found = case.revision(), case.incident(id)
     hosts, accounts = subjects.parties(found)
-    told = story_of(found, _MOST_FINDINGS)
-    return show.page("incident", revision=revision, told=told, hosts=hosts, accounts=accounts)
+    is_suppressed = bool(case.queue(Filter(states=["suppressed"], text=found.id), size=1).total)
+    values = {"hosts": hosts, "accounts": accounts, "is_suppressed": is_suppressed}
+    return show.page("incident", revision=revision, told=story_of(found, _MOST_FINDINGS), **values)
 
 
 @router.get("/incidents/{id}/like")

@@ -24,7 +24,9 @@ def export(
     return written(report, ReportFormat(format), show_all)
 
 
-def write_report(source: ScanResult | str | os.PathLike[str], output: str | os.PathLike[str]) -> None:
+def write_report(
+    source: ScanResult | str | os.PathLike[str], output: str | os.PathLike[str]
+) -> None:
     """Write a result, or a case's folder, as one HTML file to send.
 
     It gives each input's SHA-256 if the scan had a case or `digests=True`.

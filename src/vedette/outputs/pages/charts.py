@@ -142,7 +142,9 @@ def dots(
         spots = spots.sort(pl.struct("x", "y").hash()).head(_MOST_DOTS).sort("x", "y")
         series.append(Series(name, tone, "dots", "".join(f"M{x} {y}h0" for x, y in spots.rows())))
     beyond = int((rows["value"] > scale.top).sum())
-    note = f"{beyond:,} beyond the scale {'is' if beyond == 1 else 'are'} drawn at its top." * bool(beyond)
+    note = f"{beyond:,} beyond the scale {'is' if beyond == 1 else 'are'} drawn at its top." * bool(
+        beyond
+    )
     return Plot(title, series, period.ticks(), scale.ticks(words), len(tones) > 1, note)
 
 

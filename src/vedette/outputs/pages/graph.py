@@ -73,7 +73,9 @@ def graph_of(findings: Sequence[Finding], names: Mapping[str, str]) -> Graph | N
             touch = touches[nodes[source], nodes[target]]
             touch.kinds[finding.kind.replace("-", " ")] = None
             touch.severity = max(touch.severity, finding.severity)
-    edges = [_edge(source, target, touch, [*touches]) for (source, target), touch in touches.items()]
+    edges = [
+        _edge(source, target, touch, [*touches]) for (source, target), touch in touches.items()
+    ]
     height = max(*(node.y + NODE_HEIGHT for node in nodes.values()), *(e.y + 8 for e in edges), 0)
     return Graph([*dict.fromkeys(nodes.values())], edges, height + 2)
 
@@ -113,7 +115,11 @@ def _placed(
             row = [*ranked[: _MOST_IN_ROW - 1], Party(count(len(rest), "other"), "crowd")]
         step = WIDTH / len(row)
         for at, party in enumerate(row):
-            place = round(step * (at + 0.5)), depth * _ROW_HEIGHT + 1, min(step - _GAP, _WIDEST) // 1
+            place = (
+                round(step * (at + 0.5)),
+                depth * _ROW_HEIGHT + 1,
+                min(step - _GAP, _WIDEST) // 1,
+            )
             node = Node(party, names.get(party.label, ""), party.label in fallen, *place)
             nodes |= dict.fromkeys(rest if rest and at == len(row) - 1 else [party], node)
     return nodes

@@ -57,7 +57,12 @@ _BROADLY = {Table.ACTION: _ACT, Table.SMB: _words("action"), Table.AUTH: _words(
 def picture_of(finding: Finding, rows: Rows) -> Picture | None:
     """A kind that is not known here gets its events in order of time."""
     own = _BY_DETECTOR.get(finding.detector) or _BY_KIND.get(finding.kind)
-    return _contributions(finding) or _departures(finding) or (own and own(finding, rows)) or _deeds(rows)
+    return (
+        _contributions(finding)
+        or _departures(finding)
+        or (own and own(finding, rows))
+        or _deeds(rows)
+    )
 
 
 def _marks(rows: pl.DataFrame, value: pl.Expr, group: pl.Expr | str) -> pl.DataFrame:
@@ -124,7 +129,9 @@ def _intervals(finding: Finding, rows: Rows) -> Picture | None:
     if table is None:
         return None
     marks = _marks(rows[table], _ONE, "gap").sort("time")
-    gaps = marks.with_columns(value=pl.col("time").diff() / pl.col("value")).filter(pl.col("value") > 0)
+    gaps = marks.with_columns(value=pl.col("time").diff() / pl.col("value")).filter(
+        pl.col("value") > 0
+    )
     if gaps.is_empty():
         return None
     # A few long pauses would flatten the beat.
@@ -158,7 +165,9 @@ def _reply() -> pl.Expr:
 def _ports(finding: Finding, rows: Rows) -> Picture | None:
     if (flows := rows.get(Table.FLOW)) is None:
         return None
-    return charts.dots("Ports tried, over time", _marks(flows, pl.col("dst_port"), _reply()), _REPLIES)
+    return charts.dots(
+        "Ports tried, over time", _marks(flows, pl.col("dst_port"), _reply()), _REPLIES
+    )
 
 
 def _addresses(finding: Finding, rows: Rows) -> Picture | None:

@@ -75,7 +75,9 @@ def proof_of(finding: Finding, behind: Behind) -> Proof:
 def telling_columns(table: str) -> list[str]:
     """The few columns that say what an event of this table was."""
     known = _COLUMNS.get(Table(table), "").split()
-    return known or [name for name in SCHEMAS[Table(table)] if name not in ("time", "file", "offset")]
+    return known or [
+        name for name in SCHEMAS[Table(table)] if name not in ("time", "file", "offset")
+    ]
 
 
 def _sample(finding: Finding, table: Table, events: pl.DataFrame, total: int) -> Sample:
@@ -87,7 +89,9 @@ def _sample(finding: Finding, table: Table, events: pl.DataFrame, total: int) ->
     is_one_day = finding.start.date() == finding.end.date()
     clock = pl.col("time").dt.strftime("%H:%M:%S%.3f" if is_one_day else "%Y-%m-%d %H:%M:%S")
     rows = chosen.select(clock, *columns).rows()
-    return Sample(table, total, ["time", *columns], [[worded(each) for each in row] for row in rows])
+    return Sample(
+        table, total, ["time", *columns], [[worded(each) for each in row] for row in rows]
+    )
 
 
 def _examples(finding: Finding) -> Sample | None:

@@ -26,7 +26,9 @@ def environment(shown: Callable[[str], str], *packages: str) -> jinja2.Environme
         return value if isinstance(value, Markup | int | float) else shown(str(value))
 
     pages = jinja2.Environment(
-        loader=jinja2.ChoiceLoader([jinja2.PackageLoader(each) for each in (*packages, __package__)]),
+        loader=jinja2.ChoiceLoader(
+            [jinja2.PackageLoader(each) for each in (*packages, __package__)]
+        ),
         autoescape=True,
         finalize=finalize,
         undefined=jinja2.StrictUndefined,

@@ -41,7 +41,8 @@ def report_page(report: Report, events_behind: Callable[[Finding, int], Behind])
         counts=Counter(each.severity for each in standing),
         marked_false=len(report.incidents) - len(standing),
         stories=stories,
-        timeline=stories and timeline_of([each.incident for each in stories], "#incident-{}".format),
+        timeline=stories
+        and timeline_of([each.incident for each in stories], "#incident-{}".format),
         proofs={f.id: proof_of(f, events_behind(f, MOST_EVENTS)) for f in proven[:MOST_PROOFS]},
         others=[each for each in report.incidents if each.id not in told],
         most_listed=MOST_LISTED,

@@ -10,7 +10,9 @@ from vedette.phrases import printable
 from vedette.readers.text.secrets import masked
 
 _LONGEST, _MOST_ITEMS = 2000, 10
-_MAY_HOLD_SECRET = re.compile(r"(?i)pass|pwd|secret|token|key|secure|://|[ /-][pua]|net1?\b|bearer|basic")
+_MAY_HOLD_SECRET = re.compile(
+    r"(?i)pass|pwd|secret|token|key|secure|://|[ /-][pua]|net1?\b|bearer|basic"
+)
 _VALUE = r"""(?:"[^"]*"|'[^']*'|[^\s"']+)"""
 _WORD = rf"(?![/*]){_VALUE}"
 # Readers keep Windows's command lines whole. What stays is the group.
