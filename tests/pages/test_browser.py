@@ -117,16 +117,14 @@ def test_on_a_phone_from_filter_to_packets_host_and_pivot(page, console):
     expect(page.locator("h1")).to_contain_text("10.0.0.20 web-01")
     assert fits(page)
     page.get_by_role("link", name="Search its events").click()
-    page.get_by_title("Only tls").click()
+    page.get_by_title("Only table tls").click()
     expect(page.get_by_role("heading", name="120 events")).to_be_visible()
     assert fits(page)
 
 
 def test_pages_follow_another_process_and_keep_what_is_typed(page, console, case, tmp_path):
-    lines = (
-        f"2024-06-01T10:00:{n:02}Z db sshd[7]: Failed password for root from 192.0.2.9 port 4{n} ssh2\n"
-        for n in range(60)
-    )
+    failure = "Failed password for root from 192.0.2.9"
+    lines = (f"2024-06-01T10:00:{n:02}Z db sshd[7]: {failure} port 4{n} ssh2\n" for n in range(60))
     (tmp_path / "more.log").write_text("".join(lines))
     page.goto(console.link)
     page.get_by_label("Words").fill("half typed")
@@ -190,9 +188,8 @@ def assert_is_text(page, own):
     assert printable(HOSTILE).split(r"\r\n")[0] in shown
     assert not re.search("[\u202e\x1b\x00]", page.content())
     links = page.eval_on_selector_all("[href]", "all => all.map(each => each.getAttribute('href'))")
-    assert all(
-        re.match(f"{own}|#|$|https://attack.mitre.org/techniques/T1046/$", to) for to in links
-    )
+    allowed = f"{own}|#|$|https://attack.mitre.org/techniques/T1046/$"
+    assert [to for to in links if not re.match(allowed, to)] == []
     assert fits(page)
 
 

@@ -187,18 +187,16 @@ def test_events_profiles_and_packets_through_the_api(shared, tmp_path):
     story = ask(shared, "/api/incidents?kind=beacon").json["incidents"][0]
     beacon = next(each for each in story["findings"] if each["kind"] == "beacon")
     behind = ask(shared, f"/api/findings/{beacon['id']}/events?most=5").json
-    assert behind["totals"]["flow"] == 120 and behind["events"][0]["fields"]["src"] == "10.0.0.20"
+    assert behind["totals"]["tls"] == 120 and behind["events"][0]["fields"]["src"] == "10.0.0.20"
     assert ask(shared, "/api/search?q=table:tls+cdn.statsync.example").json["total"] == 120
     assert "web-01" in ask(shared, "/api/host?name=10.0.0.20").json["names"]
     assert ask(shared, "/api/account?name=administrator").json["logins"][0]["target"] == "10.0.0.30"
     assert len(ask(shared, "/api/case").json["inputs"][0]["sha256"]) == 64
-    cut = ask(shared, f"/api/findings/{beacon['id']}/packets")
-    assert (
-        cut.headers["Content-Disposition"]
-        == f'attachment; filename="finding-{beacon["id"]}.pcapng"'
-    )
+    scan = next(each["id"] for each in story["findings"] if each["detector"] == "port-scan")
+    cut = ask(shared, f"/api/findings/{scan}/packets")
+    assert cut.headers["Content-Disposition"] == f'attachment; filename="finding-{scan}.pcapng"'
     (tmp_path / "cut").write_bytes(cut.content)
-    assert len(vedette.flows(tmp_path / "cut")) == 120
+    assert len(vedette.flows(tmp_path / "cut")) == 1000
 
 
 def test_every_link_leads_somewhere(shared):

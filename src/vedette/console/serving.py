@@ -34,6 +34,7 @@ class Console:
             timeout_graceful_shutdown=2,
         )
         self._server, self._socket = uvicorn.Server(config), _listening(port)
+        investigation.warm()
         self.token = keys.token
         self.url = f"http://{_ADDRESS}:{self._socket.getsockname()[1]}"
         self.link = f"{self.url}/?token={self.token}"

@@ -34,7 +34,8 @@ def write_report(
     from vedette.outputs.pages.report import report_page
 
     result = source if isinstance(source, ScanResult) else open_case(source)
-    check_report(output, [each.path for each in result.inputs])
+    name = Path(output).name
+    check_report(output, [each.path for each in result.inputs if each.path.endswith(name)])
     page = report_page(result, result.events_behind)
     with replacing(Path(output)) as draft:
         draft.write_text(page, encoding="utf-8")

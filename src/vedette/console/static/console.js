@@ -121,15 +121,15 @@ function move(step) {
 
 function rememberQueue() {
   if (!one("#queue")) return;
-  sessionStorage.setItem("queue", JSON.stringify({ url: location.href, ids: rows().map((row) => row.dataset.id) }));
+  sessionStorage.setItem("queue", JSON.stringify({ query: location.search, ids: rows().map((row) => row.dataset.id) }));
 }
 
 function placeInQueue() {
-  const { url, ids } = JSON.parse(sessionStorage.getItem("queue") ?? '{"ids": []}');
+  const { query, ids } = JSON.parse(sessionStorage.getItem("queue") ?? '{"ids": []}');
   const at = ids.indexOf(one("#heading").dataset.id);
-  if (at < 0 || !new URL(url).pathname.startsWith(root)) return;
+  if (at < 0) return;
   sessionStorage.setItem("left", ids.slice(at).join(" "));
-  one("#back").href = url;
+  one("#back").href = root + query;
   one("#place").textContent = `${at + 1} of ${ids.length} on its page`;
   for (const [link, id] of [[one("#previous"), ids[at - 1]], [one("#next"), ids[at + 1]]]) {
     if (id) Object.assign(link, { hidden: false, href: `${root}incidents/${encodeURIComponent(id)}` });
@@ -202,6 +202,7 @@ document.addEventListener("change", ({ target }) => "submits" in target.dataset 
 
 document.addEventListener("click", (event) => {
   const control = event.target.closest("button, a"), data = control?.dataset ?? {};
+  if (data.mark && event.detail > 1) return; // by then the next incident lies under the pointer
   if (data.mark) mark(control.closest("[data-api]"), data.mark);
   else if (data.opens) document.getElementById(data.opens).showModal();
   else if ("closes" in data) control.closest("dialog").close();

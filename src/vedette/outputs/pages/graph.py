@@ -105,7 +105,7 @@ def _pairs(finding: Finding) -> list[tuple[Party, Party]]:
 def _placed(
     depths: dict[Party, int], weights: dict[Party, int], names: Mapping[str, str], fallen: set[str]
 ) -> dict[Party, Node]:
-    nodes = {}
+    nodes: dict[Party, Node] = {}
     for depth in sorted(set(depths.values())):
         row = [party for party, own in depths.items() if own == depth]
         rest: list[Party] = []

@@ -51,6 +51,7 @@ _DEEDS = {
     Table.LOG: _words(pl.col("message").str.replace_all(r"\d+", "#").str.head(120)),
     Table.ACTION: _words(_ACT, _last_part("subject")),
 }
+_GENERAL: set[Table] = {Table.FLOW, Table.LOG}  # drawn only where no other table says more
 _BROADLY = {Table.ACTION: _ACT, Table.SMB: _words("action"), Table.AUTH: _words("src", _TO)}
 
 
@@ -74,7 +75,7 @@ def _marks(rows: pl.DataFrame, value: pl.Expr, group: pl.Expr | str) -> pl.DataF
 
 
 def _deeds(rows: Rows) -> Picture | None:
-    telling = [table for table in rows if table not in (Table.FLOW, Table.LOG)] or list(rows)
+    telling = [table for table in rows if table not in _GENERAL] or list(rows)
     if not telling:
         return None
 
@@ -124,8 +125,9 @@ def _records(finding: Finding, name: str, *keys: str) -> list[dict[str, Any]]:
 def _intervals(finding: Finding, rows: Rows) -> Picture | None:
     if finding.evidence.get("unit") == "burst":  # flows keep no time for each burst
         return _connections(finding, rows)
-    first = Table.HTTP if finding.evidence.get("unit") == "request" else Table.FLOW
-    table = next((each for each in (first, Table.TLS, Table.HTTP) if each in rows), None)
+    is_requests = finding.evidence.get("unit") == "request" and Table.HTTP in rows
+    views = [Table.HTTP] if is_requests else [Table.FLOW, Table.TLS]
+    table = max((each for each in views if each in rows), key=lambda t: len(rows[t]), default=None)
     if table is None:
         return None
     marks = _marks(rows[table], _ONE, "gap").sort("time")

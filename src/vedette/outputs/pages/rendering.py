@@ -44,7 +44,7 @@ def environment(shown: Callable[[str], str], *packages: str) -> jinja2.Environme
         worded=text.worded,
         label=text.label,
         cut=lambda words, most: text.cut(shown(words), most),  # a cut may not split a secret
-        geometry=escape,  # a path is longer than any text may be
+        uncut=escape,  # for Vedette's own paths and ids, which may be longer than any text
         attack_url=_attack_url,
     )
     pages.globals.update(terminal=terminal, severities=[*reversed(Severity)], party_url=None)

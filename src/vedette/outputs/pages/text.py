@@ -10,9 +10,7 @@ from vedette.phrases import printable
 from vedette.readers.text.secrets import masked
 
 _LONGEST, _MOST_ITEMS = 2000, 10
-_MAY_HOLD_SECRET = re.compile(
-    r"(?i)pass|pwd|secret|token|key|secure|://|[ /-][pua]|net1?\b|bearer|basic"
-)
+_MAY_HOLD_SECRET = re.compile(r"(?i)pass|pwd|secret|token|key|://| -[-pua]|authorization")
 _VALUE = r"""(?:"[^"]*"|'[^']*'|[^\s"']+)"""
 _WORD = rf"(?![/*]){_VALUE}"
 # Readers keep Windows's command lines whole. What stays is the group.
@@ -37,9 +35,9 @@ def visible(text: str) -> str:
 
 def without_secrets(text: str) -> str:
     text = visible(text)
-    if not _MAY_HOLD_SECRET.search(text):
-        return text
-    return _WINDOWS_FORMS.sub(r"\1***", masked(pl.Series([text]))[0])
+    if _MAY_HOLD_SECRET.search(text):  # asking Polars about every word of a page would be slow
+        text = masked(pl.Series([text]))[0]
+    return _WINDOWS_FORMS.sub(r"\1***", text)
 
 
 def cut(text: str, most: int) -> str:
