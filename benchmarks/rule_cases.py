@@ -5,11 +5,14 @@ from pathlib import Path
 import yaml
 
 import vedette
+from vedette.detectors.catalogue import DETECTORS
+
+RULES_ALONE = vedette.Settings(disabled=tuple(DETECTORS.keys() - {"suricata-rule"}))
 
 
 def differences(case: Path) -> list[str]:
     """Where the hits that findings count are not the alerts that the case expects."""
-    result = vedette.scan(case / "input.pcap", rules=case / "test.rules")
+    result = vedette.scan(case / "input.pcap", rules=case / "test.rules", settings=RULES_ALONE)
     hits = [each.evidence for each in result.findings if each.detector == "suricata-rule"]
     expected: dict[tuple[str, object], dict[object, int]] = {}
     for check in yaml.safe_load((case / "test.yaml").read_text())["checks"]:

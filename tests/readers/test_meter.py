@@ -18,13 +18,21 @@ from vedette.readers.tally import Tally
 
 class Rig:
     def __init__(self):
-        self.rows, self.pieces = defaultdict(list), []
+        self.rows, self.turns = defaultdict(list), []
         self.decoder = Decoder(chunk_bytes=4096, buffers=2)
         self.meter = Meter(
             lambda table, frame: self.rows[table].extend(frame.to_dicts()),
             max_flows=64,
-            on_stream=lambda stream: self.pieces.extend(stream.pieces()),
+            inspector=self,
         )
+
+    def inspect(self, gathered):
+        for turn in gathered.pieces[gathered.pieces["is_turn"]]:
+            fresh = gathered.text[turn["start"] + turn["repeated"] : turn["end"]].tobytes()
+            self.turns.append((bool(turn["from_client"]), fresh))
+
+    def forget(self, uids):
+        pass
 
     def feed(self, frames, name="part"):
         file = CaptureFile(
@@ -65,11 +73,8 @@ def test_stream_bytes_come_once_and_in_order(data):
     rig = Rig()
     rig.feed((1, frame) for frame in frames[:2] + data.draw(st.permutations(frames[2:] + whole)))
     rig.meter.close()
-    received = b""
-    for uid, from_source, position, payload in rig.pieces:
-        assert (uid, from_source, position) == (rig.rows["flow"][0]["uid"], True, len(received))
-        received += payload
-    assert received == b"".join(chunks)
+    assert all(from_client for from_client, _ in rig.turns)
+    assert b"".join(fresh for _, fresh in rig.turns) == b"".join(chunks)
 
 
 @pytest.mark.parametrize("count", [5, 500])
@@ -79,4 +84,4 @@ def test_bytes_after_a_hole_that_is_never_filled_are_handed_out(count):
     rig = Rig()
     rig.feed((1, frame) for frame in frames)
     rig.meter.close()
-    assert [piece[2] for piece in rig.pieces] == [0, *range(20, 10 * count, 10)]
+    assert [fresh for _, fresh in rig.turns] == [b"0123456789", b"0123456789" * (count - 2)]

@@ -14,7 +14,7 @@ from pathlib import Path
 
 import polars as pl
 
-from vedette.case import database
+from vedette.case import database, matches
 from vedette.case.account import Account
 from vedette.case.outline import outline_of
 from vedette.errors import CaseError
@@ -82,6 +82,11 @@ class Case:
         rows = self._connection.execute(query, (json.dumps(list(ids)),))
         return [Finding.model_validate_json(document) for (document,) in rows]
 
+    def findings_by(self, detectors: Sequence[str]) -> list[Finding]:
+        query = "SELECT id FROM findings WHERE detector IN (SELECT value FROM json_each(?))"
+        rows = self._connection.execute(query, (json.dumps(list(detectors)),))
+        return self.findings([id for (id,) in rows])
+
     def outline(self) -> pl.DataFrame:
         stored = self._latest("outline")
         return pl.read_parquet(io.BytesIO(stored)) if stored else outline_of(self.incidents())
@@ -120,12 +125,19 @@ class Case:
     def events(self) -> Events:
         return {table: scan_parts(table, paths) for table, paths in self.parts().items()}
 
-    def add(self, store: EventStore, inputs: list[Input], digests: Mapping[str, Digests]) -> None:
+    def add(
+        self,
+        store: EventStore,
+        inputs: list[Input],
+        digests: Mapping[str, Digests],
+        has_rules: bool = False,
+    ) -> None:
         """Take in a scan's events. A file counts once, whether it has grown or been cut since.
 
         Other content under the name of a new input, as after log rotation, is kept and renamed.
         """
         store.flush()
+        new_matches, read = scan_parts(Table.MATCH, store.parts[Table.MATCH]), list(digests)
         if contained := self._contained(store, inputs, digests) | self._repeated(inputs, digests):
             inputs = [each for each in inputs if each.path not in contained]
             store.parts = _renamed(store, store.parts, dict.fromkeys(contained))
@@ -139,6 +151,15 @@ class Case:
         }
         for table, paths in _renamed(store, self.parts(), renamed).items():
             store.parts[table] += paths
+        if has_rules or self.parts()[Table.MATCH]:
+            grown = {digest: path for path in added for digest in digests[path].beginnings}
+            now = {path: renamed.get(path, path) or grown[stored[path]] for path in stored}
+            known = {stored[path]: name for path, name in now.items()}
+            aliases = {path: known.get(digests[path].whole, path) for path in contained}
+            rows = matches.merged(
+                self.events()[Table.MATCH], new_matches, (now, aliases), read if has_rules else ()
+            )
+            store.parts[Table.MATCH] = [store.write_part(Table.MATCH, rows)]
         run = self._connection.executemany
         run("DELETE FROM inputs WHERE path = ?", [(old,) for old in renamed if not renamed[old]])
         run("UPDATE inputs SET path = ? WHERE path = ?", [pair[::-1] for pair in renamed.items()])
@@ -180,6 +201,8 @@ class Case:
         with_events: set[str] = set()
         with_news: set[str] = set()
         for table, stored in self.events().items():
+            if table == Table.MATCH:  # they tell of the rules, not of the file
+                continue
             key = [name for name in _IDENTITY if name in SCHEMAS[table]]
             rows = store.tables()[table].filter(pl.col("file").is_in(shorter))
             with_events.update(_files(rows))

@@ -6,13 +6,15 @@ import io
 import sys
 import traceback
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
 import vedette
 from vedette.cli import lab, lab_logs, reporting
+from vedette.cli import rules as rule_commands
 from vedette.cli.reporting import Page, ReportFormatOption, ShowAll, present, write_page
+from vedette.cli.settings_file import Config, HomeNet, settings_from
 from vedette.cli.talking import Format, say, show, warn, working
 from vedette.errors import VedetteError
 from vedette.events.feature_sets import FeatureSet
@@ -21,11 +23,7 @@ from vedette.paths import check_report
 from vedette.phrases import count
 from vedette.results import Severity
 
-if TYPE_CHECKING:
-    from vedette.settings import Settings
-
 FAIL_ON_REACHED, ERROR = 1, 2
-_SETTINGS_FILE = Path("vedette.toml")
 
 app = typer.Typer(
     help="Turn captures and logs into a few ranked, explained incidents; train and compare"
@@ -44,16 +42,6 @@ Evidence = Annotated[
         help="Captures, NetFlow or IPFIX, and network, host, cloud or web logs: files,"
         " folders, zip or tar files, or - for standard input.",
         show_default=False,
-    ),
-]
-Config = Annotated[
-    Path | None,
-    typer.Option(metavar="FILE", help="Settings. The default is ./vedette.toml, if there is one."),
-]
-HomeNet = Annotated[
-    list[str] | None,
-    typer.Option(
-        metavar="CIDR", help="Your own network; repeatable. The default is the private ones."
     ),
 ]
 Since = Annotated[
@@ -143,7 +131,9 @@ def scan(
 ) -> None:
     """Find and explain the incidents in some evidence."""
     check_report(page, paths)
-    settings = _settings(config, home_networks=home_net, log_year=year, log_zone=zone, geoip=geoip)
+    settings = settings_from(
+        config, home_networks=home_net, log_year=year, log_zone=zone, geoip=geoip
+    )
     settings = settings.changed(disabled=(*settings.disabled, *(disable or ())))
     with working() as progress:
         result = vedette.scan(
@@ -183,7 +173,9 @@ def baseline(
     """Learn what is normal here, from evidence of an ordinary day or, better, week."""
     from vedette.outputs.baseline_summary import show_learned
 
-    settings = _settings(config, home_networks=home_net, log_year=year, log_zone=zone, geoip=geoip)
+    settings = settings_from(
+        config, home_networks=home_net, log_year=year, log_zone=zone, geoip=geoip
+    )
     with working() as progress:
         learned = vedette.learn_baseline(
             paths, output, settings=settings, since=since, until=until, progress=progress
@@ -212,7 +204,7 @@ def flows(
 
     with working() as progress:
         written, report = vedette.write_flows(
-            paths, output, features=features, settings=_settings(config), progress=progress
+            paths, output, features=features, settings=settings_from(config), progress=progress
         )
     warn(report)
     say(f"{what_was_read(report)} Wrote {count(written, 'flow')} to {output}.")
@@ -239,18 +231,11 @@ def demo(
 
 app.command()(reporting.report)
 app.command()(reporting.serve)
+app.add_typer(rule_commands.app, name="rules")
 for command in (lab.train, lab.predict, lab.evaluate, lab.compare, lab.models, lab.wrap):
     app.command()(command)
 app.command()(lab_logs.templates)
 app.command()(lab_logs.harmless)
-
-
-def _settings(config: Path | None, **options: object) -> "Settings":
-    if config is None and _SETTINGS_FILE.is_file():
-        config = _SETTINGS_FILE
-        say(f"Using the settings in ./{config}.", "dim")
-    settings = vedette.Settings.load(config) if config else vedette.Settings()
-    return settings.changed(**{name: value for name, value in options.items() if value is not None})
 
 
 def main() -> None:

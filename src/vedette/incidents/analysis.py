@@ -8,6 +8,8 @@ from vedette.baseline.profile import Baseline
 from vedette.detectors import catalogue, log_anomaly, log_model, user_model
 from vedette.detectors.anomaly import Anomaly
 from vedette.detectors.detector import Context
+from vedette.detectors.intel import Intel
+from vedette.detectors.sigma import Sigma
 from vedette.events.blind_spots import blind_spots
 from vedette.events.places import Places
 from vedette.events.site import Site
@@ -45,13 +47,18 @@ class Analysis:
     def __call__(self, events: Events) -> Report:
         return self.of_site(self.site(events))
 
-    def of_site(self, site: Site, apart: Sequence[Suppression] = ()) -> Report:
+    def of_site(
+        self, site: Site, apart: Sequence[Suppression] = (), earlier: Sequence[Finding] = ()
+    ) -> Report:
         """A report that lacks only its inputs.
 
         What `apart` covers is not left out, but joins and raises no other incident.
+        `earlier` findings stand beside the new ones.
         """
         events = site.events
-        findings, suppressed = self.suppressions.apply(self.findings(site), site.addresses)
+        findings, suppressed = self.suppressions.apply(
+            [*self.findings(site), *earlier], site.addresses
+        )
         covered = Suppressions(apart, datetime.now(UTC).date()).covering(findings, site.addresses)
         incidents = incidents_of([each for each in findings if each.id not in covered], site)
         incidents += incidents_of([each for each in findings if each.id in covered], site)
@@ -69,6 +76,11 @@ class Analysis:
             suppressed=suppressed,
             still_learning=learning,
         )
+
+    def unequipped(self) -> list[str]:
+        """The detectors that were given nothing to look for, so cannot renew what they found."""
+        given = {Sigma.id: self._rules.sigma, Intel.id: self._intel}
+        return [id for id in given if given[id] is None and id not in self._settings.disabled]
 
     def site(self, events: Events) -> Site:
         learned = self._baseline.hosts["host"].to_list() if self._baseline else []

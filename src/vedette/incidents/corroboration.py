@@ -21,8 +21,9 @@ def corroborated(findings: list[Finding]) -> list[Finding]:
 
 
 def _with_opinion(finding: Finding, opinions: list[Finding]) -> Finding:
-    # An anomaly is an opinion too, and what the baseline knows is settled.
-    is_open = finding.detector not in (*OPINIONS, Anomaly.id) and "usual" not in finding.evidence
+    # An anomaly is an opinion too. What the baseline knows, or a case has kept, is settled.
+    is_settled = "usual" in finding.evidence or "corroborated_by" in finding.evidence
+    is_open = finding.detector not in (*OPINIONS, Anomaly.id) and not is_settled
     for opinion in opinions if is_open else ():
         if overlap(opinion, finding) and not set(opinion.targets).isdisjoint(finding.targets):
             # A weak sign and a model that knows another network do not make an alarm.

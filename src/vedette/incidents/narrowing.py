@@ -45,6 +45,10 @@ class Narrowing:
             raise InputError(f"no event is in that range; the evidence is of {first} to {last} UTC")
         return narrowed
 
+    def findings(self, findings: list[Finding]) -> list[Finding]:
+        since, until = self._since, self._until
+        return [f for f in findings if f.end >= (since or f.end) and f.start <= (until or f.start)]
+
     def incidents(self, incidents: list[Incident], events: Events) -> list[Incident]:
         if not self._hosts:
             return incidents

@@ -15,7 +15,7 @@ from vedette.case import folder as cases
 from vedette.case.journal import Journal
 from vedette.case.standing import judged
 from vedette.detectors import log_model, user_model
-from vedette.errors import CaseError, ModelError, SettingsError
+from vedette.errors import CaseError, ModelError, RuleError, SettingsError
 from vedette.events.store import Events, EventStore
 from vedette.events.tables import Table
 from vedette.incidents.analysis import Analysis
@@ -96,6 +96,7 @@ def scan(
     analyse = Analysis(settings, progress, loaded, normal, rulebook, indicators)
     used = provenance(settings, zip(own, loaded, strict=True), (baseline, normal), rules, intel)
     outcome = None
+    earlier: list[Finding] = []
     if case is None:
         store = EventStore(settings.event_memory_bytes)
         reader = EvidenceReader(
@@ -117,16 +118,19 @@ def scan(
                 matcher=rulebook.matching(store.add),
             )
             reading = reader.read(listed(paths))
-            opened.add(store, reading.inputs, reading.digests)
+            opened.add(store, reading.inputs, reading.digests, rulebook.suricata is not None)
+            earlier = opened.findings_by(analyse.unequipped())
             site = analyse.site(store.tables())
-            outcome = analyse.of_site(site, Journal(Path(case)).rules())
+            outcome = analyse.of_site(site, Journal(Path(case)).rules(), earlier)
             outcome = replace(outcome, incidents=opened.record(outcome.incidents), provenance=used)
             opened.keep(account := opened.account().after(reading, outcome, site.addresses))
             reading = Reading(opened.inputs(), account.passed_over, account.reading_notes)
     events = narrowing.events(store.tables())
     if outcome is None or narrowing.has_range:
         site = analyse.site(events)
-        outcome = analyse.of_site(site, Journal(Path(case)).rules() if case else ())
+        outcome = analyse.of_site(
+            site, Journal(Path(case)).rules() if case else (), narrowing.findings(earlier)
+        )
     if case is not None:
         outcome = judged(outcome, Journal(Path(case)), site.addresses)
     return ScanResult(
@@ -183,10 +187,13 @@ def _loaded(baseline: Baseline | str | os.PathLike[str] | None) -> Baseline | No
 
 
 def _rulebook(rules: Rulebook | Paths, settings: Settings, progress: Progress) -> Rulebook:
-    if isinstance(rules, Rulebook):
-        return rules
-    paths = listed(rules) or listed(settings.rules)
-    return load_rules(paths, settings=settings, progress=progress) if paths else Rulebook()
+    if not isinstance(rules, Rulebook):
+        paths = listed(rules) or listed(settings.rules)
+        rules = load_rules(paths, settings=settings, progress=progress) if paths else Rulebook()
+    if rules.refusals and not any(rules.loaded.values()):
+        first = rules.refusals[0]
+        raise RuleError(f"no rule can be used. {first.file}:{first.line}: {first.reason}.")
+    return rules
 
 
 def _indicators(intel: Indicators | Paths, settings: Settings) -> Indicators | None:

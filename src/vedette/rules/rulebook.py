@@ -59,13 +59,16 @@ class Rulebook:
         return Matching(self.suricata, sink)
 
     def notes(self) -> list[str]:
-        if not self.refusals:
-            return []
-        causes = [cause for cause, _ in Counter(r.cause for r in self.refusals).most_common()]
-        return [
-            f"Left out {count(len(self.refusals), 'rule')} ({listing(causes)});"
-            " `vedette rules check` lists them."
-        ]
+        """What a scan should say of them."""
+        unread = [each for each in self.passed_over if each.reason != NO_RULE]
+        notes = [f"{each.path}: passed over: {each.reason}" for each in unread]
+        if self.refusals:
+            causes = [cause for cause, _ in Counter(r.cause for r in self.refusals).most_common()]
+            notes.append(
+                f"Left out {count(len(self.refusals), 'rule')} ({listing(causes)});"
+                " `vedette rules check` lists them."
+            )
+        return notes
 
 
 def load_rules(

@@ -48,6 +48,7 @@ _DEEDS = {
     Table.ARP: pl.format("{} as {}", "src_mac", "src"),
     Table.ICMP: _words(pl.format("type {}", "type"), _TO),
     Table.ALERT: _words("src", _TO),
+    Table.MATCH: _words("src", _TO),
     Table.LOG: _words(pl.col("message").str.replace_all(r"\d+", "#").str.head(120)),
     Table.ACTION: _words(_ACT, _last_part("subject")),
 }

@@ -28,6 +28,7 @@ _COLUMNS = {
     Table.ARP: "src_mac src dst_mac dst is_reply",
     Table.ICMP: "src dst type code bytes",
     Table.ALERT: "src dst dst_port rule_id signature",
+    Table.MATCH: "src dst dst_port name rule_id signature",
     Table.LOG: "host program event_id message",
     Table.ACTION: "user action operation subject detail",
 }
