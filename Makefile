@@ -5,7 +5,7 @@ TOOLS ?= ../shared/tools
 BIN := .venv/bin
 INSTALL := $(BIN)/pip install --quiet --disable-pip-version-check --constraint constraints.txt
 
-.PHONY: demo test fuzz docs models cases bench lab logs
+.PHONY: demo test fuzz docs models cases bench lab logs rules
 
 demo: .venv/installed
 	@$(BIN)/vedette demo
@@ -37,6 +37,9 @@ cases: .venv/installed
 bench: .venv/installed
 	$(BIN)/python benchmarks/speed.py $(DATA) $(TOOLS)/grow-capture
 	$(BIN)/python benchmarks/log_speed.py $(DATA)
+
+rules: .venv/installed
+	$(BIN)/python benchmarks/rules.py $(DATA) $(TOOLS)/grow-capture $(SECTIONS)
 
 lab: .venv/installed-dev
 	$(BIN)/python benchmarks/lab.py $(DATA) $(SECTIONS)

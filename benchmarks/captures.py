@@ -1,9 +1,13 @@
-"""Synthetic captures that stress what a grown capture does not."""
+"""The captures that are timed: grown ones, and synthetic ones that stress what those do not."""
 
 import random
+import subprocess
+import sys
 from collections.abc import Iterable, Iterator
 from itertools import count, islice
 from pathlib import Path
+
+from timing import made
 
 from vedette.demo import packets, payloads
 from vedette.demo.traffic import START, Traffic
@@ -53,3 +57,20 @@ def one_packet_flows(path: Path, number: int) -> None:
             yield START + index / 20_000, packets.tcp(*ends, "S")
 
     _write(path, frames(), number)
+
+
+def for_timing(data: Path, grow_capture: Path) -> dict[str, Path]:
+    def grown(packets: int) -> Path:
+        sources = sorted((data / "benign/apps").iterdir())
+        command = [sys.executable, grow_capture, f"--packets={packets}", *sources, "-o"]
+        return made(
+            f"grown-{packets}.pcap",
+            lambda path: subprocess.run([*command, path], check=True, stdout=sys.stderr),
+        )
+
+    return {
+        "2 million packets": grown(2_000_000),
+        "10 million packets": grown(10_000_000),
+        "Distinct names": made("names.pcap", lambda path: distinct_names(path, 2_000_000)),
+        "One-packet flows": made("tiny.pcap", lambda path: one_packet_flows(path, 1_000_000)),
+    }

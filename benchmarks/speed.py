@@ -14,7 +14,7 @@ import sys
 from pathlib import Path
 
 import captures
-from timing import VEDETTE, WORK, Command, Timing, made, once, python_with, table, timed
+from timing import VEDETTE, WORK, Command, Timing, once, python_with, table, timed
 
 NFSTREAM = """
 import sys, nfstream
@@ -23,20 +23,7 @@ for flow in nfstream.NFStreamer(sys.argv[1], statistical_analysis=True, n_dissec
 
 
 def main(data: Path, grow_capture: Path) -> None:
-    def grown(packets: int) -> Path:
-        sources = sorted((data / "benign/apps").iterdir())
-        command = [sys.executable, grow_capture, f"--packets={packets}", *sources, "-o"]
-        return made(
-            f"grown-{packets}.pcap",
-            lambda path: subprocess.run([*command, path], check=True, stdout=sys.stderr),
-        )
-
-    inputs = {
-        "2 million packets": grown(2_000_000),
-        "10 million packets": grown(10_000_000),
-        "Distinct names": made("names.pcap", lambda p: captures.distinct_names(p, 2_000_000)),
-        "One-packet flows": made("tiny.pcap", lambda p: captures.one_packet_flows(p, 1_000_000)),
-    }
+    inputs = captures.for_timing(data, grow_capture)
     small = data / "benign/misc/wikipedia.pcap"
     shutil.rmtree(cache := WORK / "cache", ignore_errors=True)
     first = once([VEDETTE, "scan", small], VEDETTE_CACHE_DIR=str(cache))

@@ -28,7 +28,7 @@ _SURICATA = re.compile(
     re.M | re.I,
 )
 NO_RULE = "it holds no active rule"
-_TELLING_BYTES = 1 << 20
+_LONGEST_DESCRIPTION = 1 << 13
 _DEFAULTS, _SILENT = Settings(), Progress()
 
 
@@ -84,7 +84,7 @@ def load_rules(
     for file in read_files(paths):
         if isinstance(file, PassedOver):
             rulebook.passed_over.append(file)
-        elif _SURICATA.search(file.content) and not _SIGMA.search(file.content, 0, _TELLING_BYTES):
+        elif _is_suricata(file.content):
             suricata.append(file)
         elif _SIGMA.search(file.content):
             sigma.append(file)
@@ -102,6 +102,12 @@ def load_rules(
         reasons = [f"{each.path}: {each.reason}" for each in rulebook.passed_over]
         raise RuleError(f"no rule was found. {listing(reasons) or 'There is no file of rules'}.")
     return rulebook
+
+
+def _is_suricata(content: bytes) -> bool:
+    """A Sigma rule's description may quote one."""
+    first = _SURICATA.search(content)
+    return first is not None and not _SIGMA.search(content, 0, first.end() + _LONGEST_DESCRIPTION)
 
 
 def _why_not(file: RuleFile) -> str:

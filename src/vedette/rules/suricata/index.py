@@ -98,7 +98,7 @@ class _Builder:
         sets = {each for rule in rules if not rule.has_buffers for each in (rule.src, rule.dst)}
         self._blocks = sorted({0, *(edge for each in sets for edge in each.edges)} - {ANY.edges[1]})
         self._by_block = np.full(len(self._blocks), -1, np.int64)
-        self._blocks_of = cache(self._find_blocks)
+        self._blocks_of, self._set = cache(self._find_blocks), cache(self._number_of_set)
         self._lists: list[list[int]] = [[] for _ in range(FIRST_PACKETS + 1)]
         self._keys: dict[object, int] = {}
         self._literals: dict[Buffer, dict[Literal, int]] = defaultdict(dict)
@@ -175,7 +175,7 @@ class _Builder:
             TURN in kinds and not rule.payload_steps,  # to see the bits that the payload sets
         )
 
-    def _set(self, values: Ranges) -> int:
+    def _number_of_set(self, values: Ranges) -> int:
         edges = tuple(edge for edge in values.edges if edge < 1 << 31)
         return self._sets.setdefault(edges, len(self._sets))
 

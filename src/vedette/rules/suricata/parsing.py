@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable, Mapping
-from functools import partial
+from functools import cache, partial
 
 from vedette.rules.suricata.buffers import PAYLOAD, SENDERS
 from vedette.rules.suricata.classes import LEAST_PRIORITY, RuleClass
@@ -84,8 +84,13 @@ def _from_header(header: Header, variables: Variables) -> Rule:
         passes=header.action == "pass",
     )
     if {header.src_ports.lower(), header.dst_ports.lower()} != {"any"}:
-        rule.protocols &= _only(TCP, UDP, 132)
+        rule.protocols = _with_ports(rule.protocols)
     return rule
+
+
+@cache
+def _with_ports(protocols: Ranges) -> Ranges:
+    return protocols & _only(TCP, UDP, 132)
 
 
 def _describe(name: str, rule: Rule, value: str) -> None:
