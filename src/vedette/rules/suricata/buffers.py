@@ -76,6 +76,9 @@ class Buffer(NamedTuple):
 
     def values(self, message: Message) -> Sequence[bytes]:
         values = message.get(self.name, ())
+        return list(map(self.transformed, values)) if self.transforms else values
+
+    def transformed(self, value: bytes) -> bytes:
         for name in self.transforms:
-            values = [TRANSFORMS[name](value) for value in values]
-        return values
+            value = TRANSFORMS[name](value)
+        return value

@@ -2,6 +2,7 @@
 
 import re
 import time
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
@@ -40,6 +41,7 @@ class Expression(Step):
 
     pattern: Any
     slow_seconds: float = 0
+    clock: Callable[[], float] = time.perf_counter
 
     def apply(self, data: bytes, at: int, resume: int, walk: Walk) -> int:
         start = at if self.is_relative else 0
@@ -48,19 +50,30 @@ class Expression(Step):
         walk.is_given_up |= end < len(data)
         if start + resume > min(end, len(data)):
             return self._verdict(False, at)
-        began = time.thread_time()
+        clock = self.clock
+        began = clock()
         try:
             found = self.pattern.search(data[start:end], resume)
         except pcre2.LibraryError:
             walk.is_given_up, walk.tries = True, 0
             return FAILED
         finally:
-            walk.seconds += (took := time.thread_time() - began)
-            self.slow_seconds += took * (walk.seconds > _SLOW_WALK)
+            self._account(clock() - began, walk)
         if not found or self.is_negated:
             return self._verdict(bool(found), at)
         walk.resume = found.start() + 1
         return int(start + found.end())
+
+    def _account(self, seconds: float, walk: Walk) -> None:
+        walk.seconds += seconds
+        if walk.seconds < _SLOW_WALK:
+            return
+        if self.clock is not time.thread_time:  # dearer, but blind to other programs' load
+            self.clock, walk.seconds = time.thread_time, 0
+            return
+        self.slow_seconds += seconds
+        if self.slow_seconds > _SLOW_IN_ALL:
+            walk.tries = min(walk.tries, 1)
 
 
 def expression(value: str) -> tuple[Expression, str | None]:

@@ -18,7 +18,7 @@ from vedette.rules.suricata.buffers import PAYLOAD, Buffer
 from vedette.rules.suricata.prefilter import Literal
 from vedette.rules.suricata.ranges import ANY, Ranges
 from vedette.rules.suricata.rule import TCP, UDP, Rule
-from vedette.rules.suricata.steps import Content
+from vedette.rules.suricata.steps import Content, DataAt
 
 Numbers = NDArray[np.int64]
 
@@ -40,13 +40,11 @@ GATE = np.dtype(
         ("needs_established", "?"),
         ("needs_opening", "?"),
         ("waits_for_turn", "?"),
-    ],
-    align=True,
+    ]
 )
 _NO_GATE = np.zeros((), GATE).item()
 CONTENT = np.dtype(
-    [*((name, "i4") for name in ("start", "size", "offset", "end")), ("ignores_case", "?")],
-    align=True,
+    [*((name, "i4") for name in ("start", "size", "offset", "end")), ("ignores_case", "?")]
 )
 
 
@@ -160,6 +158,9 @@ class _Builder:
             sets["src_port"] = sets["dst_port"] = rule.src_ports | rule.dst_ports
             blocks = [blocks[0] | blocks[1]] * 2
         sets |= dict(rule.conditions)
+        for step in rule.payload_steps:
+            if isinstance(step, DataAt) and isinstance(step.position, int) and not step.is_negated:
+                sets["size"] = sets.get("size", ANY) & ~Ranges([(0, step.position)])
         contents = sorted(prefilter.required(rule.payload_steps), key=lambda each: not each.depth)
         first = len(self._contents)
         self._contents += map(self._content, contents[:_MOST_CONTENTS])

@@ -1,8 +1,8 @@
 """Tries rules on messages for one scan, and turns their matches into rows of the alert table."""
 
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Iterator
-from functools import cache
+from functools import cache, lru_cache
 
 import polars as pl
 
@@ -11,7 +11,7 @@ from vedette.events.tables import Table, conform
 from vedette.phrases import count, listing
 from vedette.readers.eve.alerts import tactic_name
 from vedette.readers.protocols import PROTOCOL_NAMES
-from vedette.rules.suricata.buffers import PAYLOAD, Message
+from vedette.rules.suricata.buffers import PAYLOAD, REPEATED, Buffer, Message
 from vedette.rules.suricata.memory import Memory
 from vedette.rules.suricata.parsing import parse
 from vedette.rules.suricata.prefilter import Searcher
@@ -21,6 +21,7 @@ from vedette.rules.suricata.ruleset import Ruleset
 from vedette.rules.suricata.steps import Walk
 
 _ROWS_AT_ONCE = 1 << 15
+_REMEMBERED, _SHORT_BYTES = 1 << 14, 256
 _NAMES = ("dns.query", "tls.sni", "http.host")
 _MATCH = pl.Schema(
     {"rule": pl.Int64(), "time": pl.Int64(), "uid": pl.String(), "protocol": pl.Int64()}
@@ -41,11 +42,13 @@ class Judge:
         self._sink = sink
         self.rule = cache(self._parsed)
         self._listed = cache(self._list)
-        self._searcher = cache(Searcher)
-        self._groups = defaultdict(list)
-        for group in ruleset.groups:
-            if group.buffer.name != PAYLOAD:
-                self._groups[group.buffer.name].append(group)
+        # Methods, user agents, hosts and the like come again and again.
+        self._remembered = lru_cache(_REMEMBERED)(self._not_ruled_out)
+        self._groups: dict[str, list[tuple[Buffer, list[int], Searcher | None]]] = {}
+        for buffer, always, database in ruleset.groups:
+            if buffer.name != PAYLOAD:
+                group = buffer, self._list(always), Searcher(database) if database else None
+                self._groups.setdefault(buffer.name, []).append(group)
         self._matches: list[tuple[object, ...]] = []
         self._given_up: Counter[int] = Counter()
 
@@ -53,12 +56,25 @@ class Judge:
         """The numbers of the rules on buffers that could match."""
         found: set[int] = set()
         for name in message.keys() & self._groups.keys():
-            for group in self._groups[name]:
-                found.update(self._listed(group.always))
-                for value in group.buffer.values(message) if group.database else ():
-                    for listed in self._searcher(group.database).numbers(value):
-                        found.update(self._listed(listed))
+            for value in message[name]:
+                is_short = len(value) <= _SHORT_BYTES
+                found.update((self._remembered if is_short else self._brought_up)(name, value))
         return found
+
+    def _brought_up(self, name: str, value: bytes) -> list[int]:
+        found: list[int] = []
+        for buffer, always, searcher in self._groups[name]:
+            found += always
+            for listed in searcher.numbers(buffer.transformed(value)) if searcher else ():
+                found += self._listed(listed)
+        return found
+
+    def _not_ruled_out(self, name: str, value: bytes) -> list[int]:
+        part = {name: [value]}
+        numbers = self._brought_up(name, value)
+        if name in REPEATED:  # another value may meet another mention
+            return numbers
+        return [each for each in numbers if self.finds(self.rule(each), part, is_part=True)]
 
     def finds(self, rule: Rule, message: Message, is_part: bool = False) -> bool:
         is_found = rule.finds(message, walk := Walk(), is_part)

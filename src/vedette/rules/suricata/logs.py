@@ -86,10 +86,7 @@ class LogMatcher:
         self._matches = []
 
     def _find_hopeful(self, name: str, text: str) -> list[int]:
-        """The rules that this value brings up, and does not itself rule out."""
-        judge, message = self._judge, _buffers(name, text)
-        numbers = filter(self._fits, judge.candidates(message))
-        return [each for each in numbers if judge.finds(judge.rule(each), message, is_part=True)]
+        return list(filter(self._fits, self._judge.candidates(_buffers(name, text))))
 
     def _find_matched(
         self, table: Table, values: tuple[str | None, ...]

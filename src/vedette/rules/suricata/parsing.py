@@ -29,7 +29,7 @@ _SERVICES = {
     **{"http1": "http", "ssl": "tls", "dcerpc": "dce_rpc", "krb5": "krb"},
 }
 _ALERTING = "alert drop sdrop block reject rejectsrc rejectdst rejectboth".split()
-_WITHOUT_EFFECT = ("tag", "target", "prefilter", "rem", "service", "requires")
+_WITHOUT_EFFECT = ("tag", "target", "prefilter", "rem", "service")
 _FLAG_BITS = {**{letter: 1 << bit for bit, letter in enumerate("FSRPAUEC")}, "2": 64, "1": 128}
 _TRACKS = ("by_src", "by_dst", "by_both", "by_rule", "by_flow")
 _BIT_TRACKS = {"ip_src": "by_src", "ip_dst": "by_dst", "ip_pair": "by_both"}

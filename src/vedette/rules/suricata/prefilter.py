@@ -54,6 +54,10 @@ def compiled(literals: dict[Literal, int], is_once: bool) -> bytes:
     return hyperscan.dumpb(database)
 
 
+def _note_number(number: int, start: int, end: int, flags: int, found: list[int]) -> None:
+    found.append(number)
+
+
 class Searcher:
     """For one thread."""
 
@@ -63,7 +67,7 @@ class Searcher:
 
     def numbers(self, data: bytes | memoryview) -> list[int]:
         found: list[int] = []
-        self._database.scan(data, lambda number, *_: found.append(number))
+        self._database.scan(data, _note_number, 0, found)
         return found
 
     def places(self, data: memoryview, most: int) -> list[int] | None:
