@@ -22,6 +22,8 @@ from vedette.demo.traffic import Traffic
 from vedette.errors import InputError
 from vedette.readers.capture.kernels.text import write_addresses
 
+RULES = ["", "flags:S;", 'content:"Host"; nocase;', 'content:"|00|"; offset:2; depth:9;']
+RULES += [f'{name}; pcre:"/a/";' for name in ("dns.query", "tls.sni", "tls.certs", "file.data")]
 SECONDS_A_ROUND = 240  # the first round compiles
 EDGES = [b"\0", b"\xff", b"\x7f", b"\x80", b"\xc0\x0c", b"\xff\xff\xff\xff", b"\0\0", b"\r\n", b" "]
 
@@ -146,6 +148,13 @@ def main():
     sound, records = seeds(), 0
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder) / "fuzzed"
+        path.write_text(
+            "".join(
+                f"alert ip any any -> any any ({each} sid:{sid};)\n"
+                for sid, each in enumerate(RULES, 1)
+            )
+        )
+        rules = vedette.load_rules(path)
         for round in range(options.rounds):
             faulthandler.dump_traceback_later(SECONDS_A_ROUND, exit=True)
             pick = random.Random(f"{options.seed} {round}")
@@ -154,7 +163,7 @@ def main():
                 max_flows=pick.choice([128, 4096]), chunk_bytes=pick.choice([20_000, 1 << 20])
             )
             try:
-                records += vedette.scan(path, settings=settings).inputs[0].records
+                records += vedette.scan(path, settings=settings, rules=rules).inputs[0].records
                 check_cic_flows(path, settings)
             except InputError:
                 continue

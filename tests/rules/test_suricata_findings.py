@@ -54,7 +54,7 @@ def test_rules_on_names_and_urls_run_on_zeek_logs(hits):
         {
             "_path": "http",
             "id.resp_p": 80,
-            "status_code": 200,
+            "request_body_len": 0,
             "user_agent": "Tool",
             "method": "GET",
             "host": "A.example",

@@ -1,6 +1,8 @@
 """Rules on packets and streams."""
 
 import gzip
+from email.message import EmailMessage
+from email.policy import SMTP
 
 import pytest
 from hypothesis import given
@@ -111,6 +113,41 @@ def test_text_is_found_once_wherever_packets_and_parts_cut_it(hits, traffic, chu
         say(traffic, (b"x" * place + b"needle in hay" + b"y" * 3000, b""), time=number * 100)
     found = hits(traffic, 'content:"needle"; content:"hay"; within:8;', chunk_bytes=chunk_bytes)
     assert found == [3 + (chunk_bytes > 100)]
+
+
+def test_text_is_found_once_though_the_other_side_cuts_in(hits, traffic):
+    say(traffic, *((letter, letter) for letter in (bytes([byte]) for byte in b"xneedle needle.")))
+    assert hits(traffic, 'flow:to_server; content:"xneedle";', 'content:"needle"; depth:6;') == [
+        1,
+        0,
+    ]
+
+
+def test_a_protocol_is_known_only_after_its_first_packet(hits, traffic):
+    say(traffic, (payloads.http_request("a.example", "/" + "a" * 3000), b""))
+    assert hits(traffic, 'alert http any any -> any any (content:"GET /a"; depth:6;)') == [1]
+
+
+def test_attachments_of_mail_are_files(hits, traffic):
+    mail = EmailMessage(SMTP)
+    mail.set_content("in the text")
+    mail.add_attachment(b"x" * 30_000 + b"needle", "application", "zip", filename="a.zip")
+    commands = (b"", b"220 a\r\n"), (b"EHLO b\r\n", b"250 c\r\n"), (b"DATA\r\n", b"354 d\r\n")
+    say(traffic, *commands, (mail.as_bytes() + b".\r\n", b"250 e\r\n"), port=25)
+    rule = 'alert {} any any -> any any (file.data; content:"{}";)'.format
+    rules = (
+        rule("smtp", "needle"),
+        rule("tcp", "needle"),
+        rule("http", "needle"),
+        rule("smtp", "text"),
+    )
+    assert hits(traffic, *rules) == [1, 1, 0, 0]
+
+
+def test_a_flow_keeps_counts(hits, traffic):
+    say(traffic, *[(b"try", b"no")] * 4)
+    rules = ['content:"try"; flowint:tries,+,1; noalert;', 'content:"no"; flowint:tries,>,2;']
+    assert hits(traffic, *rules, 'content:"no"; flowint:tries,notset;') == [0, 2, 0]
 
 
 def test_a_text_that_is_everywhere_is_still_found(hits, traffic):

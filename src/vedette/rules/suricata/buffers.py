@@ -42,7 +42,7 @@ STICKY = {
 } | {"raw_data": PAYLOAD, "dns.query.name": "dns.query", "dns.queries.rrname": "dns.query"}
 REPEATED = ("dns.query", "http.request_header", "http.response_header", "tls.certs", "file.data")
 _ESCAPED = re.compile(rb"\\x([0-9a-fA-F]{2})")
-_SERVICES = {"file": "http", "ja3": "tls", "ja3s": "tls"}
+_SERVICES = {"file": ("http", "smtp"), "ja3": ("tls",), "ja3s": ("tls",)}
 
 TRANSFORMS: dict[str, Callable[[bytes], bytes]] = {
     "dotprefix": lambda data: b"." + data,
@@ -70,9 +70,9 @@ class Buffer(NamedTuple):
     mention: int = 0  # each mention of a repeated buffer may be met by another of its values
 
     @property
-    def service(self) -> str:
+    def services(self) -> tuple[str, ...]:
         family = self.name.partition(".")[0]
-        return _SERVICES.get(family, family)
+        return _SERVICES.get(family, (family,))
 
     def values(self, message: Message) -> Sequence[bytes]:
         values = message.get(self.name, ())

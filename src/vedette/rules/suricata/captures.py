@@ -3,28 +3,25 @@
 from collections.abc import Iterator
 from functools import lru_cache
 from ipaddress import IPv6Address
-from itertools import groupby
+from itertools import pairwise
 from operator import itemgetter
 
 import numpy as np
 
 from vedette.phrases import count
-from vedette.readers.capture.kernels.jit import Numbers, Records
+from vedette.readers.capture.kernels.jit import Numbers
 from vedette.readers.capture.tap import Gathered
 from vedette.rules.suricata import gates
 from vedette.rules.suricata.buffers import PAYLOAD, Message
 from vedette.rules.suricata.conversations import Conversations
 from vedette.rules.suricata.http import Place
 from vedette.rules.suricata.judge import Judge
+from vedette.rules.suricata.pieces import Piece, pieces_of
 from vedette.rules.suricata.prefilter import Searcher
-from vedette.rules.suricata.rule import Sighting
+from vedette.rules.suricata.rule import Rule, Sighting
 
 _BYTES_A_FIND = 32  # with denser finds, asking for each piece's texts once is quicker
-_MEASURES = ("from_client", "is_established", "size", "flags", "ttl", "window", "sent", "received")
-_WHEREABOUTS = (
-    *("start", "end", "repeated", "opening", "names_start", "names_end", "file", "offset"),
-    *("service", "is_first", "is_cut"),
-)
+_RAW: Message = {}  # in place of a message: the rule is on the piece itself
 
 
 class CaptureMatcher:
@@ -51,7 +48,7 @@ class CaptureMatcher:
 
     def notes(self) -> Iterator[str]:
         if dropped := self._conversations.dropped:
-            yield f"Too many waited at once, so rules missed {count(dropped, 'HTTP message')}."
+            yield f"Too many waited at once, so rules missed {count(dropped, 'message')}."
 
     def _finds(self, gathered: Gathered) -> Numbers:
         if not self._searchers:
@@ -70,42 +67,40 @@ class CaptureMatcher:
         return np.unique(np.searchsorted(pieces["end"], finds >> 32) << 32 | finds & gates.MESSAGE)
 
     def _try(self, gathered: Gathered, pairs: Numbers) -> None:
-        judge, text, names = self._judge, gathered.text.data, gathered.names.data
-        pieces = gathered.pieces.take(np.unique(pairs >> 32))
-        by_piece = groupby(
-            zip((pairs >> 32).tolist(), (pairs & gates.MESSAGE).tolist(), strict=True),
-            itemgetter(0),
-        )
-        details = pieces[list(_WHEREABOUTS)].tolist()
-        for (_, paired), seen, detail in zip(
-            by_piece, _sightings(gathered, pieces), details, strict=True
-        ):
-            start, end, repeated, opening, names_start, names_end, file, offset, service, *edges = (
-                detail
-            )
-            data, place = bytes(text[start:end]), (seen.time, gathered.files[file], offset)
-            raw: Message = {PAYLOAD: [data]}
-            trials = [(number, raw, place) for _, number in paired]
-            if trials[-1][0] == gates.MESSAGE:
-                trials.pop()
-                said = bytes(names[names_start:names_end])
-                for message, begins in self._conversations.messages(
-                    service, seen, data[repeated:], said, place, edges
-                ):
-                    trials += [(number, message, begins) for number in judge.candidates(message)]
-                trials.sort(key=itemgetter(0))
-            for number, message, begins in trials:
-                rule = judge.rule(number)
-                if (
-                    rule.admits(seen)
-                    and judge.memory.allows(rule, seen)
-                    and judge.finds(rule, message)
-                ):
-                    tried = opening if rule.is_anchored and not rule.on_streams else repeated
-                    if message is raw and tried and judge.finds(rule, {PAYLOAD: [data[:tried]]}):
-                        continue  # it matched there already
-                    if judge.memory.alerts(rule, seen):
-                        self._tell(number, seen, message, begins)
+        numbers, firsts = np.unique(pairs >> 32, return_index=True)
+        rules, ends = (pairs & gates.MESSAGE).tolist(), [*firsts.tolist(), len(pairs)]
+        for piece, (first, end) in zip(pieces_of(gathered, numbers), pairwise(ends), strict=True):
+            self._try_on(piece, rules[first:end])
+
+    def _try_on(self, piece: Piece, numbers: list[int]) -> None:
+        judge, seen = self._judge, piece.seen
+        trials = [(number, _RAW, piece.place) for number in numbers if number != gates.MESSAGE]
+        if numbers[-1] == gates.MESSAGE:
+            for message, place in self._conversations.messages(piece):
+                trials += [(number, message, place) for number in judge.candidates(message)]
+            trials.sort(key=itemgetter(0))
+        for number, message, place in trials:
+            rule = judge.rule(number)
+            if not (rule.admits(seen) and judge.memory.allows(rule, seen)):
+                continue
+            if message is _RAW:
+                is_found = self._is_newly_in(rule, piece)
+            else:
+                is_found = rule.service in (None, piece.service) and judge.finds(rule, message)
+            if is_found and judge.memory.alerts(rule, seen):
+                self._tell(number, seen, message, place)
+
+    def _is_newly_in(self, rule: Rule, piece: Piece) -> bool:
+        """Whether the rule matches, other than in the bytes where it has been tried already."""
+        data, repeated, opening = piece.data, piece.repeated, piece.opening
+
+        def is_in(start: int, end: int | None = None) -> bool:
+            return self._judge.finds(rule, {PAYLOAD: [data[start:end]]})
+
+        if is_in(repeated):
+            was_tried = opening and rule.is_anchored and not rule.on_streams
+            return not (was_tried and is_in(repeated, repeated + opening))
+        return repeated > 0 and not rule.is_anchored and is_in(0) and not is_in(0, repeated)
 
     def _tell(self, number: int, seen: Sighting, message: Message, place: Place) -> None:
         ends = [(_text(seen.src), seen.src_port), (_text(seen.dst), seen.dst_port)]
@@ -114,26 +109,6 @@ class CaptureMatcher:
         self._judge.tell(
             number, (place[0], uid, seen.protocol, *client, *server), message, *place[1:]
         )
-
-
-def _sightings(gathered: Gathered, pieces: Records) -> Iterator[Sighting]:
-    table, sides = gathered.table, pieces["side"]
-    columns = [
-        *(
-            pieces["time"].tolist(),
-            table.flows["uid"][sides >> 1].tolist(),
-            pieces["protocol"].tolist(),
-        ),
-        *(_addresses(table.sides, sides), pieces["src_port"].tolist()),
-        *(_addresses(table.sides, sides ^ 1), pieces["dst_port"].tolist()),
-        *(pieces[name].tolist() for name in _MEASURES),
-    ]
-    return map(Sighting._make, zip(*columns, strict=True))
-
-
-def _addresses(sides: Records, rows: Numbers) -> list[int]:
-    highs, lows = (sides[half][rows].view(np.uint64).tolist() for half in ("high", "low"))
-    return [high << 64 | low for high, low in zip(highs, lows, strict=True)]
 
 
 @lru_cache(maxsize=1 << 12)

@@ -4,11 +4,12 @@ from collections import OrderedDict, deque
 from collections.abc import Iterable, Iterator
 
 from vedette.readers.capture.fingerprints import ja3
-from vedette.readers.capture.kernels.messages import DNS, HTTP, SSH, TLS
 from vedette.rules.suricata import handshakes
 from vedette.rules.suricata.buffers import PAYLOAD, Message, unescaped
 from vedette.rules.suricata.http import HttpMessage, HttpReader, Place
 from vedette.rules.suricata.http_buffers import request_buffers, response_buffers
+from vedette.rules.suricata.mail import mail_buffers
+from vedette.rules.suricata.pieces import Piece
 from vedette.rules.suricata.rule import Sighting
 
 _MOST_HELD_BYTES, _MOST_CONVERSATIONS = 256 << 20, 1 << 16
@@ -17,42 +18,36 @@ _MOST_HELD_BYTES, _MOST_CONVERSATIONS = 256 << 20, 1 << 16
 class Conversations:
     def __init__(self) -> None:
         self._http: OrderedDict[object, tuple[HttpReader, HttpReader]] = OrderedDict()
-        self._hellos: dict[object, bytes] = {}  # of servers whose certificate is still to come
+        self._unfinished: dict[object, bytes] = {}  # a TLS server's handshake, or a mail
         self._held_bytes = 0
         self.dropped = 0
 
-    def messages(
-        self,
-        service: int,
-        seen: Sighting,
-        data: bytes,
-        names: bytes,
-        place: Place,
-        edges: list[bool],
-    ) -> Iterator[tuple[Message, Place]]:
-        """`names` are the parsers' lines on the data; `edges`, whether it is first and last."""
-        if service == HTTP:
-            yield from self._http_messages(seen, data, place, edges[1])
-        elif service == DNS:
+    def messages(self, piece: Piece) -> Iterator[tuple[Message, Place]]:
+        seen, place, service, names = piece.seen, piece.place, piece.service, piece.names
+        data = piece.data[piece.repeated :]
+        if service == "http":
+            yield from self._http_messages(seen, data, place, piece.is_cut)
+        elif service == "dns":
             for line in names.splitlines():
                 yield {"dns.query": [unescaped(line.partition(b"\t")[0])], PAYLOAD: [data]}, place
-        elif service == SSH:
+        elif service == "ssh":
             yield {**handshakes.banner_buffers(data), PAYLOAD: [data]}, place
-        elif service == TLS and seen.from_client:
+        elif service == "tls" and seen.from_client:
             yield {**_client_buffers(names), PAYLOAD: [data]}, place
-        elif edges[0] or seen.uid in self._hellos:
-            stream = self._hellos.pop(seen.uid, b"")
+        elif service == "smtp" or piece.is_first or seen.uid in self._unfinished:
+            stream = self._unfinished.pop(seen.uid, b"")
             self._held_bytes -= len(stream)
-            buffers, wants_more = handshakes.server_buffers(stream := stream + data)
-            if wants_more and not edges[1] and self._held_bytes < _MOST_HELD_BYTES:
-                self._hellos[seen.uid] = stream
+            read = mail_buffers if service == "smtp" else handshakes.server_buffers
+            buffers, wants_more = read(stream := stream + data)
+            if wants_more and not piece.is_cut and self._held_bytes < _MOST_HELD_BYTES:
+                self._unfinished[seen.uid] = stream
                 self._held_bytes += len(stream)
             else:
                 yield {**buffers, PAYLOAD: [stream]}, place
 
     def forget(self, uids: Iterable[object]) -> None:
         for uid in uids:
-            self._held_bytes -= len(self._hellos.pop(uid, b"")) + _held(self._http.pop(uid, ()))
+            self._held_bytes -= len(self._unfinished.pop(uid, b"")) + _held(self._http.pop(uid, ()))
 
     def _http_messages(
         self, seen: Sighting, data: bytes, place: Place, is_cut: bool

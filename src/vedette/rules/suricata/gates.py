@@ -5,10 +5,9 @@ It calls nothing outside this file and the capture's kernels, whose changes rene
 
 import numpy as np
 
-from vedette.readers.capture.kernels import messages
 from vedette.readers.capture.kernels.jit import Bytes, Numbers, Record, Records, kernel, step
 from vedette.readers.capture.kernels.packet import TCP, UDP
-from vedette.readers.capture.kernels.payloads import is_message
+from vedette.readers.capture.kernels.payloads import SERVICE_NAMES, is_message
 from vedette.rules.suricata.index import (
     FIRST_PACKETS,
     OTHER_PACKET,
@@ -21,8 +20,7 @@ from vedette.rules.suricata.index import (
 
 MESSAGE = (1 << 32) - 1  # in place of a rule: the piece is to be parsed
 _SIGN = -(1 << 63)  # flipped, so that the halves of addresses compare as unsigned
-_METERED = (*messages.SERVICES, "smtp")
-_SERVICE_NUMBERS = np.array([0, *(_METERED.index(name) for name in SERVICES)])
+_SERVICE_NUMBERS = np.array([0, *(SERVICE_NAMES.index(name) for name in SERVICES)])
 
 
 @step
@@ -68,7 +66,7 @@ def _passes(
         return False
     if gate.needs_established and not piece.is_established:
         return False
-    if gate.needs_opening and kind == TURN and not 0 < piece.opening < piece.size:
+    if gate.needs_opening and kind == TURN and not 0 < piece.opening < piece.size - piece.repeated:
         return False  # its packets have been tried, or it does not begin a turn
     if gate.waits_for_turn and kind == TCP_PACKET and piece.end > piece.start:
         return False
@@ -81,7 +79,8 @@ def _passes(
     ):
         return False
     for content in index.contents[gate.contents : gate.contents + gate.content_count]:
-        view = text[piece.start : piece.end][content.offset : content.end]
+        start = piece.start + (piece.repeated if content.is_anchored else 0)
+        view = text[start : piece.end][content.offset : content.end]
         if not _has(view, index.texts[content.start :][: content.size], content.ignores_case):
             return False
     return _is_in(index, gate.src, _block_of(index, sides[piece.side])) and _is_in(

@@ -44,7 +44,11 @@ GATE = np.dtype(
 )
 _NO_GATE = np.zeros((), GATE).item()
 CONTENT = np.dtype(
-    [*((name, "i4") for name in ("start", "size", "offset", "end")), ("ignores_case", "?")]
+    [
+        *((name, "i4") for name in ("start", "size", "offset", "end")),
+        ("ignores_case", "?"),
+        ("is_anchored", "?"),
+    ]
 )
 
 
@@ -187,7 +191,14 @@ class _Builder:
             end = min(offset + content.depth, end) if content.depth else end
         self._texts += content.text
         size = len(content.text)
-        return len(self._texts) - size, size, offset, end, content.ignores_case
+        return (
+            len(self._texts) - size,
+            size,
+            offset,
+            end,
+            content.ignores_case,
+            bool(content.offset or content.depth),
+        )
 
     def finish(self) -> tuple[Index, list[Group], bytes]:
         groups = [

@@ -3,7 +3,7 @@
 from collections.abc import Hashable, Iterable
 from itertools import islice
 
-from vedette.rules.suricata.rule import Bit, Rule, Sighting, Threshold
+from vedette.rules.suricata.rule import COMPARISONS, Bit, Count, Rule, Sighting, Threshold
 
 _MOST_KEYS = 1 << 19  # of hosts' bits, and of counts; then the older half is forgotten
 _PASSED = ""  # no rule can name this bit
@@ -24,26 +24,17 @@ def _key(track: str, seen: Sighting) -> Hashable:
 
 class Memory:
     def __init__(self) -> None:
-        self._flows: dict[Hashable, dict[str, float]] = {}  # each bit with the time that it ends
+        self._flows: dict[Hashable, dict[str, float]] = {}  # counts, and when each bit ends
         self._hosts: dict[Hashable, dict[str, float]] = {}
         self._counts: dict[Hashable, tuple[int, int]] = {}  # since when, and how many
 
     def allows(self, rule: Rule, seen: Sighting) -> bool:
-        for test in rule.tests:
-            if not any(
-                self._is_set(test, name, seen) == (test.verb == "isset") for name in test.names
-            ):
-                return False
-        return True
+        return not rule.tests or all(self._holds(test, seen) for test in rule.tests)
 
     def alerts(self, rule: Rule, seen: Sighting) -> bool:
         """Take note of a match, and return whether it is to be told."""
         for change in rule.changes:
-            name = change.names[0]
-            is_toggled_on = change.verb == "toggle" and not self._is_set(change, name, seen)
-            bits = self._owners(change).setdefault(_key(change.track, seen), {})
-            is_on = change.verb == "set" or is_toggled_on
-            bits[name] = seen.time + change.seconds * 1e9 if is_on else -1
+            self._change(change, seen)
         if rule.passes:
             self._flows.setdefault(seen.uid, {})[_PASSED] = 0
         if len(self._hosts) > _MOST_KEYS:
@@ -57,6 +48,24 @@ class Memory:
     def forget(self, uids: Iterable[Hashable]) -> None:
         for uid in uids:
             self._flows.pop(uid, None)
+
+    def _holds(self, test: Bit | Count, seen: Sighting) -> bool:
+        if isinstance(test, Count):
+            value = self._flows.get(seen.uid, {}).get(f"{test.name}=")
+            return value is not None and COMPARISONS[test.sign](value, test.number)
+        return any(self._is_set(test, name, seen) == (test.verb == "isset") for name in test.names)
+
+    def _change(self, change: Bit | Count, seen: Sighting) -> None:
+        if isinstance(change, Count):
+            held, key = self._flows.setdefault(seen.uid, {}), f"{change.name}="
+            before = 0 if change.sign == "=" else held.get(key, 0)
+            held[key] = before + (-change.number if change.sign == "-" else change.number)
+            change = Bit("set", (change.name,))
+        name = change.names[0]
+        is_toggled_on = change.verb == "toggle" and not self._is_set(change, name, seen)
+        bits = self._owners(change).setdefault(_key(change.track, seen), {})
+        is_on = change.verb == "set" or is_toggled_on
+        bits[name] = seen.time + change.seconds * 1e9 if is_on else -1
 
     def _owners(self, bit: Bit) -> dict[Hashable, dict[str, float]]:
         return self._flows if bit.track == "by_flow" else self._hosts

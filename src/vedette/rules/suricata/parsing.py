@@ -8,7 +8,7 @@ from vedette.rules.suricata.buffers import PAYLOAD, SENDERS
 from vedette.rules.suricata.classes import LEAST_PRIORITY, RuleClass
 from vedette.rules.suricata.payload_options import PayloadOptions, is_snort3
 from vedette.rules.suricata.ranges import ANY, Ranges, Variables, compared
-from vedette.rules.suricata.rule import TCP, UDP, Bit, Rule, Threshold
+from vedette.rules.suricata.rule import COMPARISONS, TCP, UDP, Bit, Count, Rule, Threshold
 from vedette.rules.suricata.syntax import Header, Unusable, number, split, words
 
 
@@ -53,10 +53,11 @@ def parse(text: str, variables: Variables, classes: Mapping[str, RuleClass]) -> 
     rule.inspections = payload.inspections()
     for buffer in rule.inspections:
         rule.senders &= set(SENDERS[buffer.name])
-        if buffer.name != PAYLOAD and rule.service not in (None, buffer.service):
+        if buffer.name != PAYLOAD and rule.service not in (None, *buffer.services):
             cause = f"{buffer.name} in {rule.service}"
             raise Unusable(f"{cause} is not supported", cause)
-        rule.service = rule.service if buffer.name == PAYLOAD else buffer.service
+        if buffer.name != PAYLOAD and len(buffer.services) == 1:
+            (rule.service,) = buffer.services
     if not rule.senders or not rule.protocols.edges:
         raise Unusable("its buffers, direction and protocol rule one another out")
     if rule.has_buffers and rule.on_packets and rule.service != "dns":
@@ -197,6 +198,18 @@ def _bits(is_of_hosts: bool, rule: Rule, value: str) -> None:
     return None
 
 
+def _counts(rule: Rule, value: str) -> None:
+    name, sign, amount, *_ = *words(value), "", ""
+    if sign in ("isset", "notset", "isnotset"):
+        rule.tests.append(Bit("isset" if sign == "isset" else "isnotset", (name,)))
+    elif sign in ("=", "+", "-", *COMPARISONS) and amount.isdecimal():
+        (rule.tests if sign in COMPARISONS else rule.changes).append(
+            Count(name, sign, number(amount))
+        )
+    else:
+        raise Unusable(f"flowint:{value[:40]} is not supported", "flowint")
+
+
 def _named(value: str) -> dict[str, str]:
     return {name: text.strip() for name, _, text in (w.partition(" ") for w in words(value))}
 
@@ -230,6 +243,7 @@ _OPTIONS: dict[str, Callable[[Rule, str], None]] = {
     "stream_size": _stream_size,
     "noalert": _silence,
     "flowbits": partial(_bits, False),
+    "flowint": _counts,
     "xbits": partial(_bits, True),
     "threshold": partial(_threshold, None),
     "detection_filter": partial(_threshold, "filter"),

@@ -1,6 +1,7 @@
 """A rule as it is run, and the packet or message that it is run on."""
 
 from dataclasses import dataclass, field
+from operator import eq, ge, gt, le, lt, ne
 from typing import NamedTuple
 
 from vedette.rules.suricata.buffers import PAYLOAD, Buffer, Message
@@ -8,6 +9,7 @@ from vedette.rules.suricata.ranges import Ranges
 from vedette.rules.suricata.steps import Content, Step, Walk, holds
 
 TCP, UDP = 6, 17
+COMPARISONS = {"==": eq, "!=": ne, "<": lt, "<=": le, ">": gt, ">=": ge}
 
 
 class Sighting(NamedTuple):
@@ -47,6 +49,14 @@ class Bit(NamedTuple):
     seconds: float = float("inf")
 
 
+class Count(NamedTuple):
+    """A test or change of a number that rules keep for a flow."""
+
+    name: str
+    sign: str
+    number: int
+
+
 class Threshold(NamedTuple):
     kind: str
     track: str
@@ -69,8 +79,8 @@ class Rule:
     on_streams: bool = False  # never on a TCP packet
     conditions: list[tuple[str, Ranges]] = field(default_factory=list)  # on fields of a Sighting
     inspections: dict[Buffer, list[Step]] = field(default_factory=dict)
-    tests: list[Bit] = field(default_factory=list)
-    changes: list[Bit] = field(default_factory=list)
+    tests: list[Bit | Count] = field(default_factory=list)
+    changes: list[Bit | Count] = field(default_factory=list)
     thresholds: list[Threshold] = field(default_factory=list)
     has_flow: bool = False
     alerts: bool = True

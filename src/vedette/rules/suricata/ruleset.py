@@ -24,7 +24,7 @@ from vedette.rules.suricata.index import Group, Index, build
 from vedette.rules.suricata.parsing import parse
 from vedette.rules.suricata.prefilter import Searcher
 from vedette.rules.suricata.ranges import USUAL_VARIABLES, Variables
-from vedette.rules.suricata.rule import Rule
+from vedette.rules.suricata.rule import Bit, Rule
 from vedette.settings import Settings
 
 _VARIABLE = re.compile(r"(?:ip|port)?var\s+(\w+)\s+(.+)")
@@ -118,7 +118,8 @@ def _parsed(
             refuse(left[0], "repeated sid", f"its sid is also at {kept[0].file}:{kept[0].line}")
     usable = []
     for source, rule in newest.values():
-        absent = (name for test in rule.tests if test.verb == "isnotset" for name in test.names)
+        bits = (test for test in rule.tests if isinstance(test, Bit))
+        absent = (name for test in bits if test.verb == "isnotset" for name in test.names)
         if bit := next((name for name in absent if name in never_set), None):
             refuse(source, "flowbits", f"it makes an exception for {bit}, whose rule is left out")
         else:

@@ -2,6 +2,7 @@
 
 A turn is what one side sends before the other speaks. It waits in a slot until it is complete, so
 that it is the same however packets and chunks cut it. A long one comes in overlapping parts.
+So do the turns of an unknown protocol, whose messages may be cut anywhere by the other side's.
 """
 
 from typing import NamedTuple
@@ -25,7 +26,8 @@ from vedette.readers.capture.kernels.packet import ACK, NOT_IP, RST, SYN, TCP
 from vedette.readers.capture.kernels.reassembly import END, MAX_SEGMENT, Streams
 from vedette.readers.capture.kernels.wire import copy, literal, starts_with, u8, u16
 
-SMTP = len(SERVICES)  # no parser reads it, but rules name it
+SERVICE_NAMES = (*SERVICES, "smtp")  # no parser reads it, but rules name it
+SMTP = len(SERVICES)
 TURN_BYTES, OVERLAP_BYTES = MAX_SEGMENT, 1024
 _SLOTS, _PIECES, _TEXT_BYTES, _MOST_TEXT_AT_ONCE = 4096, 1 << 16, 8 << 20, 1 << 20
 _APPLICATION_DATA, _RECORD_HEADER = 23, 5
@@ -41,8 +43,8 @@ PIECE = layout(
     start="i4",  # in the text, which lacks what is encrypted
     end="i4",
     size="i4",  # of the payload
-    repeated="i4",  # leading bytes that ended the turn's previous part
-    opening="i4",  # leading bytes that came in a turn's first packet; 0 in a later part
+    repeated="i4",  # leading bytes that ended the side's previous piece
+    opening="i4",  # bytes after those that came in a turn's first packet; 0 in a later part
     names_start="i4",  # in the text that `read_names` writes
     names_end="i4",
     src_port="i4",  # ICMP's type
@@ -147,16 +149,21 @@ def _add_piece(found: Payloads, table: FlowTable, side: int, place: Record, view
 def _end_turn(found: Payloads, table: FlowTable, side: int, is_cut: bool, goes_on: bool) -> None:
     voice, counts = found.voices[side], found.counts[0]
     slot = found.slots[max(voice.slot - 1, 0)]
-    if voice.slot or (is_cut and voice.service == HTTP):  # a body may end with its stream
+    if voice.size == voice.repeated and goes_on:
+        return
+    if voice.size > voice.repeated or (
+        is_cut and voice.service == HTTP
+    ):  # a body may end with its stream
         piece = _add_piece(found, table, side, voice, slot[: voice.size])
         piece.src_port, piece.dst_port = table.sides[side].port, table.sides[side ^ 1].port
         piece.repeated, piece.opening = voice.repeated, voice.opening
         piece.is_turn = piece.is_established = True
         piece.is_first, piece.is_cut = not voice.has_turns, is_cut
         voice.has_turns = True
+    kept = slot[max(voice.size - OVERLAP_BYTES, 0) : voice.size]
     voice.size = voice.repeated = voice.opening = 0
     if goes_on:
-        voice.size = voice.repeated = copy(slot, slot[TURN_BYTES - OVERLAP_BYTES :])
+        voice.size = voice.repeated = copy(slot, kept)
     elif voice.slot:
         found.free[counts.free] = voice.slot - 1
         counts.free += 1
@@ -171,8 +178,10 @@ def _extend_turn(found: Payloads, table: FlowTable, segment: Record, view: Bytes
             counts.hand = (counts.hand + 1) % _SLOTS
             _end_turn(found, table, found.owners[counts.hand], False, False)
         counts.free -= 1
-        voice.slot, voice.opening = found.free[counts.free] + 1, len(view)
+        voice.slot = found.free[counts.free] + 1
         found.owners[voice.slot - 1] = segment.side
+    if voice.size == voice.repeated:
+        voice.opening = len(view)
     while len(view):
         if voice.size == TURN_BYTES:
             _end_turn(found, table, segment.side, False, True)
@@ -209,6 +218,8 @@ def _add_segment(found: Payloads, table: FlowTable, segment: Record, view: Bytes
     side = segment.side
     voice, peer = _voice(found, table, side), found.voices[side ^ 1]
     if segment.service and not (voice.service == SMTP and segment.service == FTP):
+        if not voice.service:  # this protocol's rules have not seen the turn's first packet
+            voice.opening = min(voice.opening, 1)
         voice.service = peer.service = segment.service
     if segment.client:
         voice.client = peer.client = segment.client
@@ -219,10 +230,10 @@ def _add_segment(found: Payloads, table: FlowTable, segment: Record, view: Bytes
         _end_turn(found, table, side, True, False)
         voice.is_sealed |= voice.has_records and segment.gap != END  # the records are lost
         return
-    _end_turn(found, table, side ^ 1, False, False)
+    _end_turn(found, table, side ^ 1, False, not peer.service)
     if voice.is_sealed:
         return
-    if not voice.slot and not voice.has_records:
+    if voice.size == voice.repeated and not voice.has_records:
         if not voice.has_turns and (starts_with(view, _EHLO) or starts_with(view, _HELO)):
             voice.service = peer.service = SMTP
         may_be_tls = voice.service == TLS or not (voice.service or voice.has_turns)
@@ -292,6 +303,8 @@ def is_message(piece: Record) -> bool:
     """Whether a piece may hold what rules know as a protocol's buffers."""
     if piece.service == DNS or (piece.service == TLS and piece.from_client):
         return bool(piece.names_end > piece.names_start)
+    if piece.service == SMTP:
+        return bool(piece.is_turn and piece.from_client)
     if piece.service == SSH:
         return bool(piece.is_turn and piece.is_first)
     return bool(piece.is_turn and (piece.service == HTTP or piece.service == TLS))
