@@ -39,11 +39,14 @@ def check(
         raise RuleError("name some rules, as in `vedette rules check rules/`")
     found = RuleCheck({}, [], [], [])
     with working() as progress:
-        rulebook = rules and vedette.load_rules(rules, settings=settings, progress=progress)
-        for each in filter(None, (rulebook, lists and vedette.load_intel(lists))):
-            found.loaded.update(each.loaded)
-            found.refusals.extend(each.refusals)
-            found.passed_over.extend(each.passed_over)
+        rulebook = (
+            vedette.load_rules(rules, settings=settings, progress=progress) if rules else None
+        )
+        for each in (rulebook, vedette.load_intel(lists) if lists else None):
+            if each:
+                found.loaded.update(each.loaded)
+                found.refusals.extend(each.refusals)
+                found.passed_over.extend(each.passed_over)
     found.notes.extend(rulebook.sigma.notes() if rulebook and rulebook.sigma else ())
     show(format, lambda console: show_check(found, console, show_all), lambda: check_as_json(found))
     if not any(found.loaded.values()):
