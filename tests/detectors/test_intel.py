@@ -207,5 +207,6 @@ def test_contacts_beyond_the_limit_are_one_finding(match, logs):
 def test_matches_join_the_story_of_their_host(match, demo_files):
     found = match(demo_files[0].read_bytes(), BAD)
     story = match.result.incidents[0]
+    assert story.stages[:3] == ["Reconnaissance", "Credential Access", "Initial Access"]
     assert found and all(each in story.findings for each in found)
     assert (story.severity, story.title.startswith(f"{BAD} broke into")) == ("critical", True)

@@ -69,6 +69,8 @@ class Intel(Detector):
         )
         # Of two entries for one event, a name says more than an address.
         weight = pl.col("weight") + is_named.cast(pl.Int32)
+        is_entry, is_tried = pl.col("deed").is_in(ENTRIES), pl.col("deed") == Deed.TRIED
+        has_port = (pl.col("protocol") != "icmp") & (~is_tried | (pl.max("deed") <= Deed.TRIED))
         entry = pl.struct("key", "kind", "port", "list", "line", "about")
         for episode in measured(
             in_episodes(rows, self.key, self.quiet_seconds),
@@ -81,10 +83,9 @@ class Intel(Detector):
             indicator_count=pl.col("key").n_unique(),
             count=pl.coalesce("uid", pl.format("{}:{}", "file", "offset")).n_unique(),
             names=commonest(pl.col("name")),
-            ports=commonest(
-                pl.format("{}/{}", "dst_port", "protocol").filter(pl.col("protocol") != "icmp")
-            ),
-            accounts=commonest(pl.col("subject").filter(pl.col("deed").is_in(ENTRIES))),
+            ports=commonest(pl.format("{}/{}", "dst_port", "protocol").filter(has_port)),
+            entered_at=pl.col("time").filter(is_entry).min().dt.cast_time_unit("us"),
+            accounts=commonest(pl.col("subject").filter(is_entry)),
             address_count=pl.col("dst").drop_nulls().n_unique(),
             served=pl.col("served").max(),
         ):

@@ -1,5 +1,6 @@
 """How a match with a list of indicators is told."""
 
+from datetime import UTC
 from enum import StrEnum
 from pathlib import PurePath
 from typing import Any
@@ -74,6 +75,8 @@ def told(
         "targets": targets,
         "evidence": evidence,
     }
+    if is_entry:  # what came before is another stage's
+        fields["start"] = episode["entered_at"].astimezone(UTC)
     return _title(episode), " ".join([_listings(episode, entries), *_remarks(episode)]), fields
 
 
