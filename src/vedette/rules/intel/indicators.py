@@ -96,7 +96,8 @@ class Indicators:
             self._keys(seen, each.drop_nulls().unique()).with_columns(seen=pl.lit(seen))
             for seen, each in values.items()
         )
-        found = self.entries.filter(pl.col("key").is_in(wanted["key"].implode())).collect()
+        # Not `is_in`, whose set would be built again for each piece of the file.
+        found = self.entries.join(wanted.lazy(), "key", "semi", maintain_order="left").collect()
         found = found.unique(["key", "kind", "port", "until", "file"], keep="first")
         fitting = pl.DataFrame(
             [(seen.value, kind.value) for seen, kinds in _KINDS.items() for kind in kinds],
