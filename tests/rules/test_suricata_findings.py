@@ -84,6 +84,9 @@ def test_an_access_log_is_of_our_server_and_thresholds_go_by_time(hits):
     limit = "threshold:type limit, track by_src, count 1, seconds 300;"
     outward = 'alert http $HOME_NET any -> $EXTERNAL_NET any (http.user_agent; content:"Tool";)'
     assert hits(log, rule.format(""), rule.format(limit), outward) == [4, 2, 0]
+    assert hits(log, rule.format(""), "pass ip 10.0.0.9 any -> any any ()") == [0, 0]
+    anywhere = 'http.uri; content:"<script";'
+    assert hits(log, anywhere, rule_variables={"HTTP_SERVERS": "10.0.0.300"}) == [4]
 
 
 @pytest.fixture

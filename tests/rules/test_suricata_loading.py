@@ -53,6 +53,10 @@ def load(tmp_path):
         (f'{HEAD} (flow:to_client; http.uri; content:"a"; sid:2;)', "faulty"),
         (f'{HEAD} (content:"a";)', "faulty"),
         (f"{HEAD} (sid:2;", "faulty"),
+        (f'{HEAD} (msg:"a" content:"b"; sid:2;)', "faulty"),
+        (f"{HEAD} (classtype:a flags:S; sid:2;)", "faulty"),
+        (f"{HEAD} (isdataat:1,relativ; sid:2;)", "faulty"),
+        (f"{HEAD} (xbits:set,a,track ip_src,expire {'9' * 400}; sid:2;)", "faulty"),
         (f"{HEAD} (sid:1;)", "repeated sid"),
     ],
 )
@@ -78,6 +82,8 @@ def test_a_rule_is_left_out_with_the_one_that_makes_its_exception(load):
         f'{HEAD}\n(\n  msg:"x";\n  content:"needle";\n  sid:1;\n)\n'.encode(),
         b"# caf\xe9\n" + GOOD.encode().replace(b"a ", b"\xe9 "),
         b"portvar OWN [1,2]\n" + GOOD.encode().replace(b"any (", b"$OWN ("),
+        f'{HEAD} (\n reference:url,a.example/(b);\n content:"a",\n nocase;\n sid:1; )'.encode(),
+        f"portvar OWN 1 # note\n{GOOD.replace('any (', '$OWN (')} # note".encode(),
         gzip.compress(GOOD.encode()),
     ],
 )
@@ -105,6 +111,12 @@ def test_the_compiled_set_is_kept_renewed_and_mended(load, tmp_path, monkeypatch
     assert load(GOOD).suricata.sources == first.sources
     assert "hay" in load(GOOD.replace("needle", "hay")).suricata.sources[0].text
     assert load(GOOD, home_networks=["192.0.2.0/24"]).suricata.variables != first.variables
+
+
+def test_rules_loaded_for_other_networks_are_refused(load, demo_files):
+    elsewhere = vedette.Settings(home_networks=["192.0.2.0/24"])
+    with pytest.raises(vedette.VedetteError, match="other networks"):
+        vedette.scan(demo_files, rules=load(GOOD), settings=elsewhere)
 
 
 def test_check_names_the_file_and_line(tmp_path):
@@ -142,8 +154,9 @@ HTTP_PARTS += [b"Transfer-Encoding: chunked\r\n", b"Content-Length: 3\r\n", b"\r
 def test_any_stream_gives_messages_with_buffers(parts, is_client):
     reader = HttpReader(is_client, deque())
     messages = [message for part in parts for message in reader.add(part, (0, "", 0))]
-    for message in [*messages, *reader.cut()]:
-        assert "http.start" in (request_buffers if is_client else response_buffers)(message)
+    for message in [*messages, *reader.lose(-1)]:
+        buffers = (request_buffers if is_client else response_buffers)(message)
+        assert ("http.start" in buffers) == bool(message.line)
     assert reader.held_bytes == 0
 
 

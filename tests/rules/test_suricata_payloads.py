@@ -74,6 +74,8 @@ def test_numbers_in_the_payload(hits, traffic):
         'byte_math:bytes 2, offset 0, oper +, rvalue 2, result at; content:"n="; offset:at;': 1,
         'content:"b="; base64_decode:relative; base64_data; content:"hidden"; startswith;': 1,
         'content:"b="; base64_decode:relative; base64_data; content:"n=";': 0,
+        "byte_test:1,=,0141,2;": 1,
+        "byte_math:bytes 1, offset 0, oper >>, rvalue -1, result r; byte_test:1,=,r,0;": 1,
     }
     say(traffic, (b"\0\3abcn=120 b=aGlkZGVu", b""))
     check(hits, traffic, expected)
@@ -240,6 +242,53 @@ def test_bodies_are_read_to_their_limit_and_the_next_message_after_them(hits, tr
     say(traffic, (ask, long), head, (ask, until_closed), port=80)
     rules = (f'file.data; content:"{word}";' for word in ("early", "late", "last"))
     assert hits(traffic, *rules) == [1, 0, 1]
+
+
+POST = b"POST / HTTP/1.1\r\n%b\r\n"
+OK = b"HTTP/1.1 200 OK\r\n%b\r\n"
+PACKED = gzip.compress(b"the needle")
+
+
+@pytest.mark.parametrize(
+    "exchanges",
+    [
+        [(b" " + POST % b"Content-Length: +6\r\n" + b"needle", b"")],
+        [(POST % b"" + b"needle", b"")],
+        [(POST % b"Content-Encoding: gzip\r\n" + PACKED, b"")],
+        [(POST % b"", OK % b"Content-Encoding: gzip\r\n" + PACKED[:-8] + bytes(8))],
+        [(POST % b"", OK % b"Content-Encoding: gzip, gzip\r\n" + gzip.compress(PACKED))],
+        [(POST % b"", b"HT"), (b"\r\n", (OK % b"")[2:] + b"needle")],
+        [(POST % b"", b"<p>needle")],
+        [
+            (POST % b"Expect: 100-continue\r\nContent-Length: 9\r\n", b"HTTP/1.1 401 No\r\n\r\n"),
+            (POST % b"Content-Length: 6\r\n" + b"needle", b""),
+        ],
+    ],
+)
+def test_odd_http_hides_no_body(hits, traffic, exchanges):
+    assert hits(say(traffic, *exchanges), 'file.data; content:"needle";') == [1]
+
+
+def test_a_lost_packet_hides_only_its_own_part_of_a_body(hits, traffic):
+    say(traffic, (POST % b"Content-Length: 5006\r\n" + b"x" * 5000 + b"needle", b""))
+    frames = traffic.frames()
+    traffic.frames = lambda: frames[:4] + frames[5:]
+    assert hits(traffic, 'http.method; content:"POST"; http.request_body; content:"needle";') == [1]
+
+
+def test_pipelined_requests_are_judged_in_order(hits, traffic):
+    say(traffic, (b"".join(payloads.http_request("a.example", path) for path in ("/a", "/b")), b""))
+    first = 'http.uri; content:"/a"; flowbits:{},b;'.format
+    rules = first("isset"), first("isnotset"), 'http.uri; content:"/b"; flowbits:set,b;'
+    assert hits(traffic, *rules) == [0, 1, 1]
+
+
+def test_tls_is_seen_through_a_proxy_and_not_where_it_is_faked(hits, traffic):
+    tunnel = b"CONNECT a.example:443 HTTP/1.1\r\n\r\n", OK % b""
+    say(traffic, tunnel, (payloads.client_hello("bad.example"), payloads.server_hello()))
+    say(traffic, (payloads.tls_record(23, b"needle"), b"a long reply"))
+    rules = 'tls.sni; content:"bad.";', 'ja3s.string; content:"771";'
+    assert hits(traffic, *rules, 'content:"needle"; stream_size:server,<,5;') == [1, 1, 1]
 
 
 def test_names_fingerprints_and_certificates(hits, with_rules, traffic):

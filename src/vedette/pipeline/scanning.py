@@ -190,6 +190,8 @@ def _rulebook(rules: Rulebook | Paths, settings: Settings, progress: Progress) -
     if not isinstance(rules, Rulebook):
         paths = listed(rules) or listed(settings.rules)
         rules = load_rules(paths, settings=settings, progress=progress) if paths else Rulebook()
+    if rules.suricata and not rules.suricata.is_for(settings):
+        raise RuleError("these rules were loaded for other networks; give load_rules the settings")
     if rules.refusals and not any(rules.loaded.values()):
         first = rules.refusals[0]
         raise RuleError(f"no rule can be used. {first.file}:{first.line}: {first.reason}.")

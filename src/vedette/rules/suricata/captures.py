@@ -74,12 +74,12 @@ class CaptureMatcher:
 
     def _try_on(self, piece: Piece, numbers: list[int]) -> None:
         judge, seen = self._judge, piece.seen
-        trials = [(number, _RAW, piece.place) for number in numbers if number != gates.MESSAGE]
+        trials = [(0, number, _RAW, piece.place) for number in numbers if number != gates.MESSAGE]
         if numbers[-1] == gates.MESSAGE:
-            for message, place in self._conversations.messages(piece):
-                trials += [(number, message, place) for number in judge.candidates(message)]
-            trials.sort(key=itemgetter(0))
-        for number, message, place in trials:
+            for turn, (message, place) in enumerate(self._conversations.messages(piece)):
+                trials += [(turn, number, message, place) for number in judge.candidates(message)]
+            trials.sort(key=itemgetter(0, 1))
+        for _, number, message, place in trials:
             rule = judge.rule(number)
             if not (rule.admits(seen) and judge.memory.allows(rule, seen)):
                 continue

@@ -26,7 +26,7 @@ class Conversations:
         seen, place, service, names = piece.seen, piece.place, piece.service, piece.names
         data = piece.data[piece.repeated :]
         if service == "http":
-            yield from self._http_messages(seen, data, place, piece.is_cut)
+            yield from self._http_messages(seen, data, place, piece.gap)
         elif service == "dns":
             for line in names.splitlines():
                 yield {"dns.query": [unescaped(line.partition(b"\t")[0])], PAYLOAD: [data]}, place
@@ -39,7 +39,7 @@ class Conversations:
             self._held_bytes -= len(stream)
             read = mail_buffers if service == "smtp" else handshakes.server_buffers
             buffers, wants_more = read(stream := stream + data)
-            if wants_more and not piece.is_cut and self._held_bytes < _MOST_HELD_BYTES:
+            if wants_more and not piece.gap and self._held_bytes < _MOST_HELD_BYTES:
                 self._unfinished[seen.uid] = stream
                 self._held_bytes += len(stream)
             else:
@@ -50,14 +50,14 @@ class Conversations:
             self._held_bytes -= len(self._unfinished.pop(uid, b"")) + _held(self._http.pop(uid, ()))
 
     def _http_messages(
-        self, seen: Sighting, data: bytes, place: Place, is_cut: bool
+        self, seen: Sighting, data: bytes, place: Place, gap: int
     ) -> Iterator[tuple[Message, Place]]:
         if not (readers := self._http.pop(seen.uid, None)):
             methods: deque[bytes] = deque()
             readers = HttpReader(False, methods), HttpReader(True, methods)
         self._http[seen.uid], reader = readers, readers[seen.from_client]
         self._held_bytes -= reader.held_bytes
-        messages = reader.add(data, place) + (list(reader.cut()) if is_cut else [])
+        messages = reader.add(data, place) + (reader.lose(gap) if gap else [])
         self._held_bytes += reader.held_bytes
         while self._http and (
             self._held_bytes > _MOST_HELD_BYTES or len(self._http) > _MOST_CONVERSATIONS
@@ -67,15 +67,16 @@ class Conversations:
             self.dropped += held > 0
         for message in messages:
             buffers = (request_buffers if seen.from_client else response_buffers)(message)
-            yield {**buffers, PAYLOAD: [_as_sent(message)]}, message.place
+            yield {**buffers, PAYLOAD: _as_sent(message, data)}, message.place
 
 
 def _held(readers: Iterable[HttpReader]) -> int:
     return sum(reader.held_bytes for reader in readers)
 
 
-def _as_sent(message: HttpMessage) -> bytes:
-    return b"%b\r\n%b%b" % (message.line, message.raw_headers, bytes(message.body))
+def _as_sent(message: HttpMessage, latest: bytes) -> list[bytes]:
+    whole = b"%b\r\n%b%b" % (message.line, message.raw_headers, bytes(message.body))
+    return [whole, latest] if message.header(b"transfer-encoding") else [whole]
 
 
 def _client_buffers(line: bytes) -> Message:

@@ -9,7 +9,7 @@ from vedette.readers.capture.fingerprints import ja3
 from vedette.rules.suricata.buffers import Message
 
 _HANDSHAKE, _SERVER_HELLO, _CERTIFICATES, _VERSIONS = 22, 2, 11, 43
-_MOST_BYTES, _MOST_CERTIFICATES = 64 << 10, 16
+_MOST_BYTES, _MOST_PARTS, _MOST_CERTIFICATES = 64 << 10, 64, 16
 _NAME_PARTS = {
     **{bytes([0x55, 4, n]): name for n, name in {3: b"CN", 6: b"C", 7: b"L", 8: b"ST"}.items()},
     **{bytes([0x55, 4, n]): name for n, name in {10: b"O", 11: b"OU", 5: b"serialNumber"}.items()},
@@ -27,13 +27,17 @@ def banner_buffers(data: bytes) -> Message:
 def server_buffers(stream: bytes) -> tuple[Message, bool]:
     """From the start of a server's stream. Also says whether more of it could add anything."""
     handshake, at = bytearray(), 0
-    while stream[at : at + 1] == bytes([_HANDSHAKE]):
+    for _ in range(_MOST_PARTS):
+        if stream[at : at + 1] != bytes([_HANDSHAKE]):
+            break
         record, at = _sized(stream, at + 3, 2)
         handshake += record
     is_over = at < len(stream) or len(stream) > _MOST_BYTES
     buffers: dict[str, list[bytes]] = {}
     at = 0
-    while at + 4 <= len(handshake):
+    for _ in range(_MOST_PARTS):
+        if at + 4 > len(handshake):
+            break
         kind, (body, at) = handshake[at], _sized(handshake, at + 1, 3)
         if kind == _SERVER_HELLO and at <= len(handshake):
             buffers |= _hello(body)
@@ -60,7 +64,7 @@ def _hello(body: bytes) -> dict[str, list[bytes]]:
     return {
         "ja3s.string": [text.encode()],
         "ja3s.hash": [ja3(text).encode()],
-        "tls.version": [b"1.%d" % (int.from_bytes(version) - 0x0301)],
+        "tls.version": [version],
     }
 
 

@@ -2,15 +2,16 @@
 
 import re
 from collections import deque
-from collections.abc import Generator, Iterator
+from collections.abc import Generator
 from dataclasses import dataclass, field, replace
 
 BODY_BYTES, HEAD_BYTES = 100 << 10, 64 << 10
-_REQUEST = re.compile(rb"[\r\n]*+[A-Za-z_-]{3,20}+[ \t]")
-_RESPONSE = re.compile(rb"[\r\n]*+HTTP/\d", re.I)
+_REQUEST = re.compile(rb"\s*+[A-Za-z_-]{3,20}+[ \t]")
+_RESPONSE = re.compile(rb"\s*+HTTP/\d", re.I)
+_MAY_START = re.compile(rb"\s*+[A-Za-z_/-]{0,20}")
 _EMPTY_LINE = re.compile(rb"\n\r?\n")
 _CHUNK_SIZE = re.compile(rb"\s*([0-9a-fA-F]{1,15})")
-_LONGEST_START, _MOST_UNANSWERED = 21, 512
+_MOST_UNANSWERED = 512
 
 Place = tuple[int, str, int]  # time, file and offset
 Reading = Generator[None, None, None]
@@ -19,7 +20,7 @@ Reading = Generator[None, None, None]
 @dataclass
 class HttpMessage:
     place: Place
-    line: bytes
+    line: bytes  # empty for a body whose head was not seen
     raw_headers: bytes
     headers: dict[bytes, tuple[bytes, bytes]]  # by lower-case name; repeats are joined
     body: bytearray = field(default_factory=bytearray)
@@ -30,7 +31,7 @@ class HttpMessage:
 
 
 def _head(place: Place, head: bytes) -> HttpMessage:
-    line, _, raw = head.lstrip(b"\r\n").partition(b"\n")
+    line, _, raw = head.lstrip().partition(b"\n")
     headers: dict[bytes, tuple[bytes, bytes]] = {}
     for each in re.sub(rb"\r?\n(?=[ \t]+\S)", b"", raw).split(b"\n"):
         name, colon, value = each.partition(b":")
@@ -51,6 +52,8 @@ class HttpReader:
         self._place: Place = 0, "", 0
         self._message: HttpMessage | None = None
         self._done: list[HttpMessage] = []
+        self._left = 0  # of the body or chunk
+        self._is_tunnel = False
         self._steps = self._read()
 
     @property
@@ -64,13 +67,16 @@ class HttpReader:
         done, self._done = self._done, []
         return done
 
-    def cut(self) -> Iterator[HttpMessage]:
-        """Give up on the message that is under way."""
-        if self._message and not self._message.is_told:
-            yield self._message
-        elif not self._message and self._starts() and b"\n" in self._waiting:
-            yield _head(self._place, bytes(self._waiting))
-        self._message, self._waiting, self._steps = None, bytearray(), self._read()
+    def lose(self, size: int) -> list[HttpMessage]:
+        """Step over lost bytes if they lie within a body, or else end the message there."""
+        if 0 < size <= self._left:
+            self._left -= size
+            return self.add(b"", self._place)
+        if not self._message and self._starts() and b"\n" in self._waiting:
+            self._message = _head(self._place, bytes(self._waiting))
+        unfinished = [self._message] if self._message and not self._message.is_told else []
+        self._message, self._waiting, self._left, self._steps = None, bytearray(), 0, self._read()
+        return unfinished
 
     def _starts(self) -> bool:
         return bool((_REQUEST if self._is_client else _RESPONSE).match(self._waiting))
@@ -79,7 +85,9 @@ class HttpReader:
         waiting = self._waiting
         while True:
             if not self._starts():
-                if len(waiting) > _LONGEST_START or not self._is_client:
+                if len(waiting) > HEAD_BYTES or not _MAY_START.fullmatch(waiting):
+                    if not (self._is_client or self._is_tunnel):
+                        self._tell(HttpMessage(self._place, b"", b"", {}, waiting[:BODY_BYTES]))
                     waiting.clear()
                 yield
                 continue
@@ -98,20 +106,28 @@ class HttpReader:
         if self._is_client:
             if len(self._methods) < _MOST_UNANSWERED:
                 self._methods.append(first)
+            if message.header(b"expect"):
+                while not self._waiting:
+                    yield
+                if not self._methods and self._starts():  # it was refused, so no body comes
+                    return
         elif second.startswith(b"1"):
-            message.is_told = second != b"101"  # the real answer is still to come
+            self._is_tunnel = second == b"101"
+            message.is_told = not self._is_tunnel  # the real answer is still to come
             return
         else:
             method = self._methods.popleft() if self._methods else b""
-            is_tunnel = method == b"CONNECT" and second.startswith(b"2")
-            if method == b"HEAD" or is_tunnel or second in (b"204", b"304"):
+            self._is_tunnel = method == b"CONNECT" and second.startswith(b"2")
+            if method == b"HEAD" or self._is_tunnel or second in (b"204", b"304"):
                 return
         if b"chunked" in message.header(b"transfer-encoding").lower():
             yield from self._chunks(message)
-        elif length := re.match(rb"\d{1,18}", message.header(b"content-length")):
+        elif length := re.search(rb"\d{1,18}", message.header(b"content-length")):
             yield from self._take(message, int(length[0]))
         elif not self._is_client:
             yield from self._take(message, 1 << 62)
+        elif first in (b"POST", b"PUT") and not self._starts():
+            yield from self._take(message, len(self._waiting))
 
     def _chunks(self, message: HttpMessage) -> Reading:
         waiting, is_last = self._waiting, False
@@ -134,14 +150,16 @@ class HttpReader:
                 return
 
     def _take(self, message: HttpMessage, size: int) -> Reading:
-        while size:
-            while not self._waiting:
+        self._left = size
+        while self._left:
+            if not self._waiting:
                 yield
-            taken = min(size, len(self._waiting))
+                continue
+            taken = min(self._left, len(self._waiting))
             if not message.is_told:
                 message.body += self._waiting[: min(taken, BODY_BYTES - len(message.body))]
             del self._waiting[:taken]
-            size -= taken
+            self._left -= taken
             if len(message.body) == BODY_BYTES:
                 self._tell(message)
 

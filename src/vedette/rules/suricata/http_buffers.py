@@ -2,6 +2,7 @@
 
 import re
 import zlib
+from contextlib import suppress
 from urllib.parse import unquote_to_bytes
 
 from vedette.rules.suricata.buffers import Message
@@ -28,8 +29,8 @@ _OF_A_RESPONSE = _OF_EITHER | {
 _TARGET = re.compile(rb"(?:[A-Za-z][\w+.-]*://(?:[^/?#@]*@)?([^/?#]*))?([^?#]*)(.*)", re.S)
 _PORT = re.compile(rb":\d*$")
 _WIDE_ESCAPE = re.compile(rb"%[uU]([0-9a-fA-F]{4})")
-_BOUNDARY = re.compile(rb'multipart/.*?boundary\s*=\s*"?([^";,\s]+)', re.I)
-_MOST_FILES = 64
+_BOUNDARY = re.compile(rb'boundary\s*+=\s*+"?([^";,\s]+)', re.I)
+_MOST_FILES, _MOST_LAYERS, _CHECKSUM_BYTES = 64, 2, 8
 
 
 def request_buffers(request: HttpMessage) -> Message:
@@ -37,7 +38,7 @@ def request_buffers(request: HttpMessage) -> Message:
     buffers = _shared(request, _OF_A_REQUEST, b"cookie", "request")
     buffers |= host_buffers(request.header(b"host")) | target_buffers(target)
     buffers |= {"http.method": [method], "http.protocol": [protocol]}
-    if body := bytes(request.body):
+    if body := _unpacked(request):
         buffers["http.request_body"] = [body]
         boundary = _BOUNDARY.search(request.header(b"content-type"))
         buffers["file.data"] = _files(body, boundary[1]) if boundary else [body]
@@ -45,10 +46,16 @@ def request_buffers(request: HttpMessage) -> Message:
 
 
 def response_buffers(response: HttpMessage) -> Message:
-    protocol, code, *reason = *response.line.split(None, 2), b""
-    buffers = _shared(response, _OF_A_RESPONSE, b"set-cookie", "response")
-    buffers |= {"http.protocol": [protocol], "http.stat_code": [code], "http.stat_msg": reason[:1]}
-    if body := _unpacked(bytes(response.body), response.header(b"content-encoding").lower()):
+    buffers: dict[str, list[bytes]] = {}
+    if response.line:
+        protocol, code, reason, *_ = *response.line.split(None, 2), b"", b""
+        buffers = _shared(response, _OF_A_RESPONSE, b"set-cookie", "response")
+        buffers |= {
+            "http.protocol": [protocol],
+            "http.stat_code": [code],
+            "http.stat_msg": [reason],
+        }
+    if body := _unpacked(response):
         buffers["http.response_body"] = buffers["file.data"] = [body]
     return buffers
 
@@ -119,11 +126,19 @@ def _files(body: bytes, boundary: bytes) -> list[bytes]:
     return files[:_MOST_FILES]
 
 
-def _unpacked(body: bytes, encoding: bytes) -> bytes:
-    if b"gzip" in encoding or b"deflate" in encoding:
-        for framing in (zlib.MAX_WBITS | 32, -zlib.MAX_WBITS):  # with a header, or bare
-            try:
-                return zlib.decompressobj(framing).decompress(body, BODY_BYTES)
-            except zlib.error:
-                continue
+def _unpacked(message: HttpMessage) -> bytes:
+    body, encoding = bytes(message.body), message.header(b"content-encoding").lower()
+    for _ in range(min(encoding.count(b"gzip") + encoding.count(b"deflate"), _MOST_LAYERS)):
+        # With a header of either kind, or bare.
+        body = _inflated(body, zlib.MAX_WBITS | 32) or _inflated(body, -zlib.MAX_WBITS) or body
     return body
+
+
+def _inflated(packed: bytes, framing: int) -> bytes:
+    """As far as it goes: browsers show a page whose checksum is wrong."""
+    inflater, plain = zlib.decompressobj(framing), b""
+    with suppress(zlib.error):
+        for part in (packed[:-_CHECKSUM_BYTES], packed[-_CHECKSUM_BYTES:]):
+            if len(plain) < BODY_BYTES:
+                plain += inflater.decompress(part, BODY_BYTES - len(plain))
+    return plain

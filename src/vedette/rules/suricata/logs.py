@@ -1,7 +1,9 @@
 """Runs the rules on names and URLs over the logs of sensors and web servers."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from functools import cache, lru_cache
+from itertools import takewhile
 from operator import itemgetter
 from typing import Any
 
@@ -13,6 +15,7 @@ from vedette.rules.suricata.http_buffers import host_buffers, target_buffers
 from vedette.rules.suricata.judge import Judge
 from vedette.rules.suricata.ranges import address_number
 from vedette.rules.suricata.rule import TCP, UDP, Rule, Sighting
+from vedette.rules.suricata.syntax import Unusable
 
 _COLUMNS = {
     Table.DNS: {"query": "dns.query"},
@@ -53,7 +56,10 @@ class LogMatcher:
         self._matched = lru_cache(_REMEMBERED)(self._find_matched)
         self._matches: list[tuple[int, int, Sighting, dict[str, Any], Message]] = []
         # A server's own log is about one of our servers, whatever it calls itself.
-        self._server = judge.variables.addresses("$HTTP_SERVERS").edges[0]
+        self._server = _OUTSIDE
+        for name in ("$HOME_NET", "$HTTP_SERVERS"):
+            with suppress(Unusable):  # then the rules that name it are left out
+                self._server = judge.variables.addresses(name).edges[0]
 
     def add(self, table: Table, rows: pl.DataFrame) -> None:
         if not (columns := _COLUMNS.get(table)):
@@ -78,8 +84,15 @@ class LogMatcher:
 
     def close(self) -> None:
         judge = self._judge
+        passing = takewhile(lambda rule: rule.passes, map(judge.rule, range(judge.ruleset.loaded)))
+        by_header = [rule for rule in passing if not rule.inspections and _fits(rule)]
         for time, number, seen, row, message in sorted(self._matches, key=itemgetter(0, 1)):
-            if judge.memory.alerts(judge.rule(number), seen):
+            rule = judge.rule(number)
+            if any(
+                each.service in (None, rule.service) and each.admits(seen) for each in by_header
+            ):
+                continue
+            if judge.memory.alerts(rule, seen):
                 ends = row["src"], seen.src_port, row["dst"], seen.dst_port
                 parties = time, row["uid"], seen.protocol, *ends
                 judge.tell(number, parties, message, row["file"], row["offset"])

@@ -35,15 +35,14 @@ class Memory:
         """Take note of a match, and return whether it is to be told."""
         for change in rule.changes:
             self._change(change, seen)
-        if rule.passes:
+        is_due = all(self._is_due(rule, threshold, seen) for threshold in rule.thresholds)
+        if rule.passes and is_due:
             self._flows.setdefault(seen.uid, {})[_PASSED] = 0
         if len(self._hosts) > _MOST_KEYS:
             self._hosts = dict(islice(self._hosts.items(), _MOST_KEYS // 2, None))
         if len(self._counts) > _MOST_KEYS:
             self._counts = dict(islice(self._counts.items(), _MOST_KEYS // 2, None))
-        if not rule.alerts or _PASSED in self._flows.get(seen.uid, ()):
-            return False
-        return all(self._is_due(rule, threshold, seen) for threshold in rule.thresholds)
+        return is_due and rule.alerts and _PASSED not in self._flows.get(seen.uid, ())
 
     def forget(self, uids: Iterable[Hashable]) -> None:
         for uid in uids:

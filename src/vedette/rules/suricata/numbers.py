@@ -26,7 +26,7 @@ _DIGITS = {
     16: re.compile(rb"\s*\+?(?:0[xX])?([0-9a-fA-F]+)"),
     8: re.compile(rb"\s*\+?([0-7]+)"),
 }
-_MOST_BYTES, _ALL_DIGITS = 23, -1
+_MOST_BYTES, _ALL_DIGITS, _AS_WRITTEN = 23, -1, -1
 _COMMON = ("relative", "big", "little", "endian", "string", *_BASES, "bitmask")
 
 
@@ -48,10 +48,14 @@ class _Field:
             end = min(start + _MOST_BYTES, max(len(data), start + 1))
         if start < 0 or end > len(data):
             return None
-        if not self.base or start == end:
+        base = self.base
+        if base == _AS_WRITTEN:  # as in C
+            text = data[start:end].lstrip().lower()
+            base = 16 if text.startswith(b"0x") else 8 if text.startswith(b"0") else 10
+        if not base or start == end:
             value = int.from_bytes(data[start:end], self.order)
-        elif digits := _DIGITS[self.base].match(data, start, end):
-            value, end = int(digits[1], self.base), digits.end()
+        elif digits := _DIGITS[base].match(data, start, end):
+            value, end = int(digits[1], base), digits.end()
         else:
             return None
         return (value & self.mask) // (self.mask & -self.mask) if self.mask else value, end
@@ -98,7 +102,7 @@ class _Extract(Step):
     def apply(self, data: bytes, at: int, resume: int, walk: Walk) -> int:
         if not (found := self.field.read(data, at * self.is_relative, walk)):
             return FAILED
-        value = self.operation(found[0], walk.value(self.other)) % (1 << 64)
+        value = self.operation(found[0], walk.value(self.other) % (1 << 64)) % (1 << 64)
         walk.numbers[self.name] = _aligned(value, self.alignment)
         return found[1]
 
@@ -125,7 +129,9 @@ def number_step(keyword: str, value: str, names: set[str]) -> Step:
         if keyword == "byte_test":
             field.size = field.size or (_ALL_DIGITS if field.base else 0)
             is_negated, sign = negation(options["oper"])
-            other = amount(options["rvalue"], names)
+            other = amount(
+                re.sub(r"^0[0-7]+$", lambda o: str(int(o[0], 8)), options["rvalue"]), names
+            )
             return _Test(field, _TESTS[sign], other, is_negated=is_negated, is_relative=is_relative)
         multiplier = number(options.get("multiplier", "1"))
         alignment = max(number(options.get("align", "1") or "4"), 1)
@@ -150,7 +156,7 @@ def _field(options: dict[str, str], names: Collection[str]) -> _Field:
         size,
         amount(options["offset"], names),
         "little" if "little" in (*options, options.get("endian")) else "big",
-        (bases or [10])[0] if "string" in options else 0,
+        (bases or [_AS_WRITTEN])[0] if "string" in options else 0,
         number(options.get("bitmask", "0")),
     )
 

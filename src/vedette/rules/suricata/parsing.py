@@ -9,7 +9,7 @@ from vedette.rules.suricata.classes import LEAST_PRIORITY, RuleClass
 from vedette.rules.suricata.payload_options import PayloadOptions, is_snort3
 from vedette.rules.suricata.ranges import ANY, Ranges, Variables, compared
 from vedette.rules.suricata.rule import COMPARISONS, TCP, UDP, Bit, Count, Rule, Threshold
-from vedette.rules.suricata.syntax import Header, Unusable, number, split, words
+from vedette.rules.suricata.syntax import Header, Unusable, number, shown, split, words
 
 
 def _only(*numbers: int) -> Ranges:
@@ -43,6 +43,8 @@ def parse(text: str, variables: Variables, classes: Mapping[str, RuleClass]) -> 
         if name in _OPTIONS:
             _OPTIONS[name](rule, value)
         elif name == "classtype":
+            if not re.fullmatch(r"[\w-]+", value):
+                raise Unusable(f"{value[:40]!r} is not the name of a class")
             rule.category, priority = classes.get(value.lower(), (value, LEAST_PRIORITY))
             rule.priority = rule.priority or priority
         elif not (payload.take(name, value) or name in _WITHOUT_EFFECT):
@@ -100,11 +102,11 @@ def _describe(name: str, rule: Rule, value: str) -> None:
 
 def _message(rule: Rule, value: str) -> None:
     text = re.sub(r'\\([;:"\\])', r"\1", value.removeprefix('"').removesuffix('"'))
-    rule.message = text.encode(errors="surrogateescape").decode(errors="replace")
+    rule.message = shown(text)
 
 
 def _reference(rule: Rule, value: str) -> None:
-    kind, _, name = value.encode(errors="replace").decode().partition(",")
+    kind, _, name = shown(value).partition(",")
     if len(rule.references) < _MOST_REFERENCES:
         prefix = {"url": "", "cve": "CVE-"}.get(kind := kind.strip().lower(), f"{kind} ")
         rule.references.append(prefix + name.strip().removeprefix("CVE-"))

@@ -5,13 +5,14 @@ import re
 from vedette.rules.suricata.buffers import MODIFIERS, PAYLOAD, REPEATED, STICKY, TRANSFORMS, Buffer
 from vedette.rules.suricata.expressions import expression
 from vedette.rules.suricata.numbers import NUMBER_KEYWORDS, amount, number_step
-from vedette.rules.suricata.ranges import Ranges, compared
+from vedette.rules.suricata.ranges import compared
 from vedette.rules.suricata.steps import Base64, Content, DataAt, Size, Step, prepare
 from vedette.rules.suricata.syntax import Unusable, content_bytes, negation, number, unquoted, words
 
 # Snort 3 writes a content's modifiers after commas: content:"GET", depth 3, nocase
 _WITH_MODIFIERS = re.compile(r'(!?\s*"(?:[^"\\]|\\.)*+")\s*,(.*)', re.S)
 _OF_A_CONTENT = "nocase offset depth distance within startswith endswith fast_pattern".split()
+_TLS_VERSIONS = {f"1.{minor}": 0x0301 + minor for minor in range(4)}
 _WITHOUT_EFFECT = ("rawbytes", "fast_pattern_offset", "fast_pattern_length")
 
 
@@ -31,6 +32,7 @@ class PayloadOptions:
         self._decoded: Base64 | None = None  # while base64_data is the buffer
         self._steps: dict[Buffer, list[Step]] = {}
         self._content: tuple[Content, list[Step]] | None = None  # the last, and where it is
+        self._anchor: list[Step] | None = None  # where the last content or expression is
         self._names: set[str] = set()
 
     def take(self, name: str, value: str) -> bool:
@@ -48,7 +50,8 @@ class PayloadOptions:
         elif name == "pcre":
             step, buffer = expression(value)
             is_elsewhere = buffer and buffer != self._buffer.name
-            self._list(Buffer(buffer) if buffer and is_elsewhere else None).append(step)
+            self._anchor = self._list(Buffer(buffer) if buffer and is_elsewhere else None)
+            self._anchor.append(step)
         elif name in NUMBER_KEYWORDS:
             self._add(number_step(name, value, self._names))
         elif name == "isdataat":
@@ -59,9 +62,8 @@ class PayloadOptions:
             buffer = "http.uri.raw" if "raw" in words(value) else "http.uri"
             self._list(Buffer(buffer)).insert(0, Size(compared(words(value)[0])))
         elif name == "tls.version":
-            version = value.strip('"').encode()
-            exactly = Size(Ranges([(len(version), len(version) + 1)]))
-            self._list(Buffer(name)).extend([exactly, Content(version)])
+            code = _TLS_VERSIONS.get(value := value.strip('"')) or number(value)
+            self._list(Buffer(name)).append(Content((code & 0xFFFF).to_bytes(2)))
         elif name in ("base64_decode", "base64_data"):
             self._decode(name, value)
         else:
@@ -79,16 +81,17 @@ class PayloadOptions:
         return self._steps.setdefault(buffer or self._buffer, [])
 
     def _add(self, step: Step) -> None:
-        """A relative step follows its content into the buffer that a modifier moved it to."""
+        """A relative step follows the last search into the buffer that a modifier or flag named."""
         follows = step.is_relative and self._buffer.name == PAYLOAD and not self._decoded
-        (self._content[1] if follows and self._content else self._list()).append(step)
+        (self._anchor if follows and self._anchor else self._list()).append(step)
 
     def _add_content(self, value: str, buffer: Buffer | None) -> None:
         parts = _WITH_MODIFIERS.fullmatch(value)
         is_negated, text = negation(parts[1] if parts else value)
         content = Content(content_bytes(unquoted(text)), is_negated=is_negated)
         self._content = content, self._list(buffer)
-        self._content[1].append(content)
+        self._anchor = self._content[1]
+        self._anchor.append(content)
         for modifier in words(parts[2]) if parts else ():
             name, _, argument = modifier.partition(" ")
             if name not in (*_OF_A_CONTENT, *_WITHOUT_EFFECT):
@@ -98,8 +101,17 @@ class PayloadOptions:
     def _add_data_at(self, value: str) -> None:
         is_negated, position = negation(words(value)[0])
         place, is_relative = amount(position, self._names), "relative" in words(value)
+        if unknown := set(words(value)[1:]) - {"relative", "rawbytes"}:
+            raise Unusable(f"isdataat has no option {min(unknown)[:40]!r}")
         content, steps = self._content or (None, [])
-        if is_negated and is_relative and place == 1 and content and steps[-1] is content:
+        if (
+            is_negated
+            and is_relative
+            and place == 1
+            and content
+            and steps is self._anchor
+            and steps[-1] is content
+        ):
             content.ends_buffer = True  # the older spelling of endswith, after a negation too
         else:
             self._add(DataAt(place, is_negated=is_negated, is_relative=is_relative))
@@ -137,7 +149,8 @@ class PayloadOptions:
         content, steps = self._last_content(name)
         steps[:] = [step for step in steps if step is not content]
         self._content = content, self._list(Buffer(MODIFIERS[name]))
-        self._content[1].append(content)
+        self._anchor = self._content[1]
+        self._anchor.append(content)
 
     def _decode(self, name: str, value: str) -> None:
         if name == "base64_data":

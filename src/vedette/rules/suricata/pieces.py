@@ -23,7 +23,7 @@ class Piece(NamedTuple):
     repeated: int  # these are as in `payloads.PIECE`
     opening: int
     is_first: bool
-    is_cut: bool
+    gap: int
 
 
 def pieces_of(gathered: Gathered, numbers: Numbers) -> Iterator[Piece]:
@@ -49,7 +49,7 @@ def pieces_of(gathered: Gathered, numbers: Numbers) -> Iterator[Piece]:
         map(SERVICE_NAMES.__getitem__, column("service")),
         cut(gathered.text.data, "start", "end"),
         cut(gathered.names.data, "names_start", "names_end"),
-        *map(column, ("repeated", "opening", "is_first", "is_cut")),
+        *map(column, ("repeated", "opening", "is_first", "gap")),
         strict=True,
     )
     return map(Piece._make, fields)

@@ -54,11 +54,22 @@ class Ruleset:
     def loaded(self) -> int:
         return len(self.sources)
 
+    def is_for(self, settings: Settings) -> bool:
+        return given_variables(settings).items() <= self.variables.items()
+
+
+def given_variables(settings: Settings) -> dict[str, str]:
+    """Those that the settings name, which no file's definition replaces."""
+    given = {name.removeprefix("$"): text for name, text in settings.rule_variables.items()}
+    return _home(settings) | given if settings.names_home else given
+
+
+def _home(settings: Settings) -> dict[str, str]:
+    return {"HOME_NET": f"[{','.join(map(str, settings.home_networks))}]"}
+
 
 def load(files: Sequence[RuleFile], settings: Settings, progress: Progress) -> Ruleset:
-    given = {name.removeprefix("$"): text for name, text in settings.rule_variables.items()}
-    home = {"HOME_NET": f"[{','.join(map(str, settings.home_networks))}]"}
-    usual, given = USUAL_VARIABLES | home, home | given if settings.names_home else given
+    usual, given = USUAL_VARIABLES | _home(settings), given_variables(settings)
     inputs = [part for file in files for part in (file.name.encode(), file.content)]
     inputs.append(json.dumps([usual, given]).encode())
     folder = cache_folder("suricata", Path(__file__).parent, *inputs)
@@ -81,7 +92,7 @@ def _compile(files: Sequence[RuleFile], usual: dict[str, str], given: dict[str, 
             if defined := _VARIABLE.fullmatch(text):
                 definitions[defined[1]] = defined[2]
             elif defined := _CLASS.fullmatch(text):
-                classes[defined[1].lower()] = RuleClass(defined[2], int(defined[3]))
+                classes[defined[1].lower()] = RuleClass(syntax.shown(defined[2]), int(defined[3]))
             else:
                 sources.append(Source(file.name, line, text))
     definitions |= given
@@ -106,10 +117,7 @@ def _parsed(
         try:
             rule = parse(source.text, variables, classes)
         except syntax.Unusable as error:
-            refuse(
-                source,
-                *(each.encode(errors="replace").decode() for each in (error.cause, str(error))),
-            )
+            refuse(source, syntax.shown(error.cause), syntax.shown(str(error)))
             never_set.update(re.findall(r"bits\s*:\s*set\s*,\s*([^;,\s]+)", source.text))
             continue
         if (rival := newest.setdefault((rule.group, rule.id), (source, rule)))[1] is not rule:

@@ -1,17 +1,18 @@
 """The steps by which a rule walks through a buffer, and the search for a way through them all."""
 
+import re
 from base64 import b64decode
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import lru_cache
-from string import ascii_letters, digits
 from typing import ClassVar
 
 from vedette.rules.suricata.ranges import Ranges
 
 FAILED = -1
 _MOST_TRIES = 3000  # Suricata's limit too
-_BASE64_DIGITS = (ascii_letters + digits + "+/").encode()
+_BYTES_A_TRY = 64  # what decoding costs of them
+_BASE64 = re.compile(rb"[A-Za-z0-9+/]*")
 
 Amount = int | str  # a number, or the name of one that an earlier step has read
 
@@ -110,14 +111,11 @@ class Base64(Step):
 
     def apply(self, data: bytes, at: int, resume: int, walk: Walk) -> int:
         start = self.offset + (at if self.is_relative else 0)
-        decoded = from_base64(data[start : start + self.size if self.size else None])
+        run = _BASE64.match(data, max(start, 0), start + self.size if self.size else len(data))
+        text = run[0] if run else b""
+        walk.tries = max(walk.tries - len(text) // _BYTES_A_TRY, 1)
+        decoded = b64decode(text[: len(text) - (len(text) % 4 == 1)] + b"==")
         return self._verdict(bool(decoded) and holds(self.steps, decoded, walk), at)
-
-
-def from_base64(data: bytes) -> bytes:
-    """As far as it is Base64."""
-    size = len(data) - len(data.lstrip(_BASE64_DIGITS))
-    return b64decode(data[: size - (size % 4 == 1)] + b"==")
 
 
 def prepare(steps: Sequence[Step]) -> None:

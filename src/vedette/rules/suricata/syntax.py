@@ -4,9 +4,15 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
-MOST_RULE_BYTES, _MOST_OPTIONS = 256 << 10, 500
+MOST_RULE_BYTES, _MOST_OPTIONS, _MOST_DIGITS = 256 << 10, 500, 20
 # alert http $HOME_NET any -> [192.0.2.1, 192.0.2.9] 80 (msg:"…"; sid:1;)
 _OPTION = re.compile(r"\s*+([^\s:;]++)\s*+(?::((?:[^;\\]++|\\.)*+))?(?:;|$)", re.S)
+_STATEMENT = re.compile(
+    r"(?i:alert|drop|pass|reject\w*|sdrop|block|log)\s+[\w-]+\s+[^(]*(?:\(|\\$|$)"
+    r"|(?:ip|port)?var\s+\w+\s|config\s+classification\s*:"
+)
+_COMMENT = re.compile(r'(?:(?<=\))|^\w*var [^#]*+)\s*+(#[^";]*+)$')
+_SWALLOWED = re.compile(r'[\s"](?:content|uricontent|pcre):\s*+!?"')
 _TEXT_PART = re.compile(r"\|([^|]*)\||\\(.)|([^|\\]+)|(.)", re.S)
 
 
@@ -36,25 +42,21 @@ def statements(text: str) -> Iterator[tuple[int, str]]:
     for number, (line, following) in enumerate(zip(lines, [*lines[1:], ""], strict=True), 1):
         if not line or line.startswith("#"):
             continue
-        if parts and not parts[-1].endswith("\\") and STATEMENT.match(line):
+        if parts and not parts[-1].endswith("\\") and _STATEMENT.match(line):
             yield first, _joined(parts)
             parts = []
         first = first if parts else number
+        if "#" in line and (comment := _COMMENT.search(line)):
+            line = line[: comment.start(1)].rstrip()
         parts.append(line)
         is_open = (
-            line.endswith((";", "(")) and not line.endswith(");") and "(" in "".join(parts[:2])
+            not line.endswith(")") and _STATEMENT.match(parts[0]) and "(" in "".join(parts[:2])
         )
         if not (line.endswith("\\") or is_open or following.startswith("(")):
             yield first, _joined(parts)
             parts = []
     if parts:
         yield first, _joined(parts)
-
-
-STATEMENT = re.compile(
-    r"(?i:alert|drop|pass|reject\w*|sdrop|block|log)\s+[\w-]+\s+[^(]*(?:\(|\\$|$)"
-    r"|(?:ip|port)?var\s+\w+\s|config\s+classification\s*:"
-)
 
 
 def _joined(parts: list[str]) -> str:
@@ -74,6 +76,8 @@ def split(rule: str) -> tuple[Header, list[tuple[str, str]]]:
     while at < len(rest):
         if not (option := _OPTION.match(rest, at)):
             raise Unusable(f"a colon or semicolon is missing near {rest[at : at + 30].strip()!r}")
+        if option[1] != "pcre" and _SWALLOWED.search(option[2] or ""):
+            raise Unusable(f"a semicolon is missing after {option[1][:40]}")
         options.append((option[1].lower(), (option[2] or "").strip()))
         at = option.end()
     if len(options) > _MOST_OPTIONS:
@@ -96,6 +100,8 @@ def words(value: str) -> list[str]:
 
 
 def number(text: str) -> int:
+    if len(text) > _MOST_DIGITS:
+        raise Unusable(f"{text[:40]!r} is not a number of up to {_MOST_DIGITS} digits")
     try:
         return int(text, 16) if text.lower().startswith("0x") else int(text)
     except ValueError:
@@ -116,3 +122,8 @@ def content_bytes(text: str) -> bytes:
     if not any(parts):
         raise Unusable("content is empty")
     return b"".join(parts)
+
+
+def shown(text: str) -> str:
+    """A rule's bytes need not be UTF-8, but what is said of it must be."""
+    return text.encode(errors="surrogateescape").decode(errors="replace")

@@ -27,7 +27,15 @@ from vedette.readers.capture.kernels.messages import (
 from vedette.readers.capture.kernels.packet import TCP, UDP
 from vedette.readers.capture.kernels.quic import is_opening, read_quic
 from vedette.readers.capture.kernels.reassembly import END, MAX_SEGMENT
-from vedette.readers.capture.kernels.wire import CR, LF, copy, may_start_with, starts_with, u8
+from vedette.readers.capture.kernels.wire import (
+    CR,
+    LF,
+    SPACE,
+    copy,
+    may_start_with,
+    starts_with,
+    u8,
+)
 
 _DNS_PORTS, _NETBIOS_NAMES, _FTP_PORT = (53, 5353, 5355), 137, 21
 _PING_HEADER = 24  # bytes in which ping programs put a time and a counter
@@ -110,7 +118,7 @@ def _read_message(
             return used
     if first == tls.HANDSHAKE:
         return tls.read_tls(view, is_last, scratch, out, flow, reader)
-    if first in (CR, LF):
+    if first in (CR, LF, SPACE):
         return 1
     if may_start_with(view, ssh.BANNER):
         return ssh.read_banner(view, out, flow, reader)

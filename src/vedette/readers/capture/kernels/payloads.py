@@ -30,7 +30,7 @@ SERVICE_NAMES = (*SERVICES, "smtp")  # no parser reads it, but rules name it
 SMTP = len(SERVICES)
 TURN_BYTES, OVERLAP_BYTES = MAX_SEGMENT, 1024
 _SLOTS, _PIECES, _TEXT_BYTES, _MOST_TEXT_AT_ONCE = 4096, 1 << 16, 8 << 20, 1 << 20
-_APPLICATION_DATA, _RECORD_HEADER = 23, 5
+_APPLICATION_DATA, _RECORD_HEADER, _HTTPS = 23, 5, 443
 _EHLO, _HELO = literal("ehlo"), literal("helo")
 
 PIECE = layout(
@@ -38,6 +38,7 @@ PIECE = layout(
     offset="i8",
     sent="i8",  # the bytes of the sender's stream so far, and of its peer's
     received="i8",
+    gap="i8",  # the bytes that are lost after it, or END
     file="i4",
     side="i4",
     start="i4",  # in the text, which lacks what is encrypted
@@ -56,7 +57,6 @@ PIECE = layout(
     service="i1",
     is_turn="?",
     is_first="?",  # of its side
-    is_cut="?",  # what follows is lost, or the stream has ended
     from_client="?",
     is_established="?",
 )
@@ -141,24 +141,24 @@ def _add_piece(found: Payloads, table: FlowTable, side: int, place: Record, view
     client = voice.client - 1 if voice.client and not flow.has_handshake else flow.origin
     piece.from_client, piece.is_established = side & 1 == client, voice.is_established
     piece.repeated = piece.opening = piece.names_start = piece.names_end = 0
-    piece.is_turn = piece.is_cut = False
+    piece.is_turn, piece.gap = False, 0
     return piece
 
 
 @step
-def _end_turn(found: Payloads, table: FlowTable, side: int, is_cut: bool, goes_on: bool) -> None:
+def _end_turn(found: Payloads, table: FlowTable, side: int, gap: int, goes_on: bool) -> None:
     voice, counts = found.voices[side], found.counts[0]
     slot = found.slots[max(voice.slot - 1, 0)]
     if voice.size == voice.repeated and goes_on:
         return
     if voice.size > voice.repeated or (
-        is_cut and voice.service == HTTP
+        gap and voice.service == HTTP
     ):  # a body may end with its stream
         piece = _add_piece(found, table, side, voice, slot[: voice.size])
         piece.src_port, piece.dst_port = table.sides[side].port, table.sides[side ^ 1].port
         piece.repeated, piece.opening = voice.repeated, voice.opening
         piece.is_turn = piece.is_established = True
-        piece.is_first, piece.is_cut = not voice.has_turns, is_cut
+        piece.is_first, piece.gap = not voice.has_turns, gap
         voice.has_turns = True
     kept = slot[max(voice.size - OVERLAP_BYTES, 0) : voice.size]
     voice.size = voice.repeated = voice.opening = 0
@@ -176,7 +176,7 @@ def _extend_turn(found: Payloads, table: FlowTable, segment: Record, view: Bytes
     if not voice.slot:
         if not counts.free:  # most that wait belong to connections that have gone quiet
             counts.hand = (counts.hand + 1) % _SLOTS
-            _end_turn(found, table, found.owners[counts.hand], False, False)
+            _end_turn(found, table, found.owners[counts.hand], 0, False)
         counts.free -= 1
         voice.slot = found.free[counts.free] + 1
         found.owners[voice.slot - 1] = segment.side
@@ -184,7 +184,7 @@ def _extend_turn(found: Payloads, table: FlowTable, segment: Record, view: Bytes
         voice.opening = len(view)
     while len(view):
         if voice.size == TURN_BYTES:
-            _end_turn(found, table, segment.side, False, True)
+            _end_turn(found, table, segment.side, 0, True)
         if voice.size == voice.repeated:
             voice.time, voice.file, voice.offset = segment.time, segment.file, segment.offset
         taken = copy(found.slots[voice.slot - 1][voice.size :], view)
@@ -214,10 +214,29 @@ def _plain_size(voice: Record, view: Bytes) -> int:
 
 
 @step
+def _begin_turn(table: FlowTable, side: int, voice: Record, peer: Record, view: Bytes) -> None:
+    is_record = 20 <= u8(view, 0) <= 24 and u16(view, 1) >> 2 == 0xC0
+    if is_record and u8(view, 0) == tls.HANDSHAKE and u8(view, _RECORD_HEADER) == 1:
+        voice.service = peer.service = TLS  # also after CONNECT or STARTTLS
+        peer.has_turns = False
+    elif not voice.has_turns and (starts_with(view, _EHLO) or starts_with(view, _HELO)):
+        voice.service = peer.service = SMTP
+    # With no hello in view, only the port tells TLS from what poses as it.
+    is_joined_late = not table.flows[side >> 1].has_handshake and not voice.has_turns
+    is_https = _HTTPS in (table.sides[side].port, table.sides[side ^ 1].port)
+    voice.has_records = is_record and (voice.service == TLS or (is_joined_late and is_https))
+
+
+@step
 def _add_segment(found: Payloads, table: FlowTable, segment: Record, view: Bytes) -> None:
     side = segment.side
     voice, peer = _voice(found, table, side), found.voices[side ^ 1]
-    if segment.service and not (voice.service == SMTP and segment.service == FTP):
+    # What this kernel has recognised, it knows better than the parsers.
+    if (
+        segment.service
+        and voice.service != TLS
+        and not (voice.service == SMTP and segment.service == FTP)
+    ):
         if not voice.service:  # this protocol's rules have not seen the turn's first packet
             voice.opening = min(voice.opening, 1)
         voice.service = peer.service = segment.service
@@ -225,25 +244,22 @@ def _add_segment(found: Payloads, table: FlowTable, segment: Record, view: Bytes
         voice.client = peer.client = segment.client
     if table.flows[side >> 1].protocol != TCP:
         return
-    voice.sent = segment.position + segment.size
     if segment.gap:
-        _end_turn(found, table, side, True, False)
+        _end_turn(found, table, side, segment.gap, False)
         voice.is_sealed |= voice.has_records and segment.gap != END  # the records are lost
         return
-    _end_turn(found, table, side ^ 1, False, not peer.service)
+    _end_turn(found, table, side ^ 1, 0, not peer.service)
+    voice.sent = segment.position + segment.size
     if voice.is_sealed:
         return
     if voice.size == voice.repeated and not voice.has_records:
-        if not voice.has_turns and (starts_with(view, _EHLO) or starts_with(view, _HELO)):
-            voice.service = peer.service = SMTP
-        may_be_tls = voice.service == TLS or not (voice.service or voice.has_turns)
-        voice.has_records = may_be_tls and 20 <= u8(view, 0) <= 24 and u16(view, 1) >> 2 == 0xC0
+        _begin_turn(table, side, voice, peer, view)
     size = _plain_size(voice, view) if voice.has_records else len(view)
     if size:
         _extend_turn(found, table, segment, view[:size])
     voice.is_sealed |= segment.is_sealed
     if voice.is_sealed:
-        _end_turn(found, table, side, True, False)
+        _end_turn(found, table, side, END, False)
 
 
 @step
@@ -294,7 +310,7 @@ def end_turns(rows: Numbers, table: FlowTable, found: Payloads) -> int:
             return index
         for side in range(2 * rows[index], 2 * rows[index] + 2):
             if found.voices[side].slot:
-                _end_turn(found, table, side, True, False)
+                _end_turn(found, table, side, END, False)
     return len(rows)
 
 
