@@ -1,11 +1,11 @@
 """Reads an EVTX file into the `log`, `auth`, `ticket` and `action` tables."""
 
-import json
 from collections import defaultdict
 from itertools import islice
 from typing import Any
 
 import polars as pl
+from pydantic_core import to_json
 
 from vedette.events.logins import NO_HOST
 from vedette.events.store import Sink
@@ -19,7 +19,6 @@ from vedette.readers.opened import Opened
 _BATCH = 20_000
 _MOST_FIELDS, _MOST_LETTERS = 6, 100
 _EXTRAS: Columns = {"index": pl.UInt32, **dict.fromkeys(("host", "src", "port"), pl.String)}
-_as_json = json.JSONEncoder(ensure_ascii=False, separators=(",", ":")).encode
 
 
 def read_evtx(opened: Opened, sink: Sink) -> None:
@@ -57,7 +56,9 @@ def _rows(event: Event) -> dict[Table, dict[str, Any] | None]:
         "repeats": 1,
         "channel": event.channel,
         "event_id": event.id,
-        "fields": _as_json({"Level": event.level, "Keywords": event.keywords} | event.fields),
+        "fields": to_json(
+            {"Level": event.level, "Keywords": event.keywords} | event.fields
+        ).decode(),
     }
     return {Table.LOG: log, Table.AUTH: login, Table.ACTION: action, Table.TICKET: ticket_of(event)}
 

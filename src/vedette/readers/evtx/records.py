@@ -1,10 +1,11 @@
 """The events in an EVTX file. Its chunks stand alone, so damage to one spares the others."""
 
 import io
-import json
 import struct
 from collections.abc import Iterator
 from typing import Any, NamedTuple
+
+from pydantic_core import from_json
 
 from vedette.readers.opened import Opened
 
@@ -68,7 +69,7 @@ def _parsed(file: bytes, expected: int) -> Iterator[dict[str, Any]]:
     from evtx import PyEvtxParser
 
     try:
-        records = PyEvtxParser(io.BytesIO(file), number_of_threads=1).records_json()
+        records = PyEvtxParser(io.BytesIO(file), number_of_threads=1, indent=False).records_json()
     except (OSError, RuntimeError):
         return
     for _ in range(expected + 1):
@@ -88,7 +89,7 @@ def _parsed(file: bytes, expected: int) -> Iterator[dict[str, Any]]:
 
 def _event(record: dict[str, Any], offset: int) -> Event | None:
     try:
-        whole = json.loads(record["data"])["Event"]
+        whole = from_json(record["data"], cache_strings="keys")["Event"]
         system = whole["System"]
         fields: dict[str, str] = {}
         _flatten(whole.get("EventData") or whole.get("UserData"), "Data", fields)
