@@ -35,12 +35,14 @@ class Rulebook:
         return self.sigma.refusals if self.sigma else []
 
     def notes(self) -> list[str]:
+        idle = self.sigma.notes() if self.sigma else []
         if not self.refusals:
-            return []
+            return idle
         causes = [cause for cause, _ in Counter(r.cause for r in self.refusals).most_common()]
         return [
             f"Left out {count(len(self.refusals), 'rule')} ({listing(causes)});"
-            " `vedette rules check` lists them."
+            " `vedette rules check` lists them.",
+            *idle,
         ]
 
 
