@@ -30,10 +30,6 @@ class Sigma(Detector):
 
     matches: float = threshold(1, "matches", "One match of a good rule is enough.")
 
-    @classmethod
-    def habits(cls, finding: Finding) -> set[str]:
-        return {f"{cls.id} {finding.evidence['rule_id']} {each}" for each in finding.sources}
-
     def detect(self, events: Events, context: Context) -> Iterator[Finding]:
         if rules := context.rules.sigma:
             from vedette.detectors.sigma_findings import findings
