@@ -110,5 +110,5 @@ def run(
 
 
 def _is_quick(detector: Detector) -> bool:
-    """The models take longest, so they start first."""
-    return not isinstance(detector, FlowModel)
+    """The models and the rules take longest, so they start first."""
+    return not isinstance(detector, FlowModel | Sigma)
