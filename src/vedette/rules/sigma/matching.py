@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from functools import cached_property
 from typing import Any
 
@@ -19,6 +20,7 @@ from vedette.rules.sigma.rule import Condition, Rule, fields_of
 from vedette.rules.sigma.source import FALSE, Source
 
 BATCH = 65_536
+_AT_ONCE = 2  # sources; most of the work on one runs on a single core
 _MOST_CELLS = 100 * BATCH  # rules may name any number of fields
 # `rule` numbers the rule, and `row` the event within the table of its `source`.
 _HIT: Columns = {
@@ -40,12 +42,16 @@ def hits(rules: Sequence[Rule], events: Events) -> pl.DataFrame:
     for name, own in by_source.items():
         by_table[SOURCES[name].table].append(_Matcher(SOURCES[name], own))
     found = [HITS.to_frame()]
-    for table, matchers in by_table.items():
-        for batch in _batches(events[table]):
-            owned = batch.select(each.source.where.alias(each.source.name) for each in matchers)
-            for matcher, is_own in zip(matchers, owned.get_columns(), strict=True):
-                if is_own.any():
-                    found += matcher.hits(batch.filter(is_own))
+    with ThreadPoolExecutor(_AT_ONCE) as pool:
+        for table, matchers in by_table.items():
+            for batch in _batches(events[table]):
+                owned = batch.select(each.source.where.alias(each.source.name) for each in matchers)
+                jobs = [
+                    pool.submit(matcher.hits, batch, is_own)
+                    for matcher, is_own in zip(matchers, owned.get_columns(), strict=True)
+                    if is_own.any()
+                ]
+                found += (part for job in jobs for part in job.result())
     return pl.concat(found)
 
 
@@ -86,8 +92,9 @@ class _Matcher:
     def _names(self) -> list[str]:
         return list({name: 0 for each in self._conditions.values() for name in fields_of(each)})
 
-    def hits(self, rows: pl.DataFrame) -> Iterator[pl.DataFrame]:
-        return map(self._hits, rows.iter_slices(_MOST_CELLS // (len(self._names) + 1) + 1))
+    def hits(self, batch: pl.DataFrame, is_own: pl.Series) -> list[pl.DataFrame]:
+        size = _MOST_CELLS // (len(self._names) + 1) + 1
+        return list(map(self._hits, batch.filter(is_own).iter_slices(size)))
 
     def _hits(self, rows: pl.DataFrame) -> pl.DataFrame:
         written = self.source.read(rows, self._names)
