@@ -112,5 +112,5 @@ def run(
 
 
 def _is_quick(detector: Detector) -> bool:
-    """The models and long lists take longest, so they start first."""
-    return not isinstance(detector, FlowModel | Intel)
+    """Models, rules and long lists take longest, so they start first."""
+    return not isinstance(detector, FlowModel | Sigma | Intel)

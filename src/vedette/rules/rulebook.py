@@ -68,7 +68,7 @@ class Rulebook:
                 f"Left out {count(len(self.refusals), 'rule')} ({listing(causes)});"
                 " `vedette rules check` lists them."
             )
-        return notes
+        return notes + (self.sigma.notes() if self.sigma else [])
 
 
 def load_rules(
