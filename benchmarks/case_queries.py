@@ -17,6 +17,9 @@ import polars as pl
 from timing import WORK, table
 
 import vedette
+from vedette.case import folder as cases
+from vedette.case.journal import Journal
+from vedette.case.likeness import suppression
 from vedette.case.queue import Filter
 
 PAGE_SECONDS, SEARCH_SECONDS = 0.3, 1.0
@@ -70,6 +73,16 @@ def pages(folder, case):
     yield "Account", case.account, ["root", "admin", "user77"]
 
 
+def judge(folder, case):
+    """As after long use: 3,000 verdicts and 30 suppressions."""
+    with cases.opened(folder) as opened:
+        incidents = opened.outline().partition_by("incident")
+    for number, rows in enumerate(incidents[1000:4000]):
+        Journal(folder).add("verdict", "false" if number % 3 else "real", rows)
+    for rows in incidents[4000:4030]:
+        case.suppress(suppression(reason="-", kind=rows["detector"][0], host=rows["sources"][0][0]))
+
+
 def main(original):
     if not original.exists():
         large_case.write(original)
@@ -78,6 +91,7 @@ def main(original):
         shutil.copy(original / "case.sqlite", folder)
         (folder / "events").symlink_to(original / "events")
         case = vedette.Investigation(folder)
+        judge(folder, case)
         started = slowest(lambda _: case.warm(), [None])
         queries = [(*each, PAGE_SECONDS) for each in pages(folder, case)]
         queries += [(f"Search `{text}`", case.search, [text], SEARCH_SECONDS) for text in SEARCHES]

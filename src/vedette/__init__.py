@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from vedette.lab.sequences import mark_harmless
     from vedette.lab.templates import mine_templates
     from vedette.lab.training import Training, compare, train
+    from vedette.lab.verdicts import learn_from_verdicts
     from vedette.lab.wrapping import wrap
     from vedette.learning.evaluation.results import Evaluation
     from vedette.learning.model import Model
@@ -41,6 +42,7 @@ __all__ = [
     "evaluate",
     "flows",
     "learn_baseline",
+    "learn_from_verdicts",
     "mark_harmless",
     "mine_templates",
     "open_case",
@@ -63,6 +65,7 @@ _HOMES = {
     "lab.sequences": ["mark_harmless"],
     "lab.templates": ["mine_templates"],
     "lab.training": ["Training", "compare", "train"],
+    "lab.verdicts": ["learn_from_verdicts"],
     "lab.wrapping": ["wrap"],
 }
 

@@ -123,6 +123,10 @@ class Incident(_Result):
     reopened: str | None = None  # why it is open again, though it was marked false
     notes: list[Note] = []
 
+    def asks_at(self, severity: Severity) -> bool:
+        """Whether it is at least so severe, and nobody has marked it false."""
+        return self.severity >= severity and self.verdict != Verdict.FALSE
+
 
 class Suppressed(_Result):
     """How many findings one suppression left out."""

@@ -1,5 +1,6 @@
 """The SQLite file of a case, and the version of the case's format."""
 
+import os
 import sqlite3
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -79,3 +80,7 @@ def _check_or_create(connection: sqlite3.Connection, folder: Path, to_write: boo
     if to_write:
         connection.execute(_LATEST)
         connection.execute(f"PRAGMA user_version = {FORMAT_VERSION}")
+
+
+def is_case(path: object) -> bool:
+    return isinstance(path, str | os.PathLike) and os.path.isfile(Path(path) / FILE_NAME)  # noqa: PTH113 - it bears any name

@@ -11,7 +11,9 @@ from vedette.events.store import Events, scan_parts
 from vedette.events.tables import SCHEMAS, Table
 
 MOST_EVENTS = 20_000_000  # about 1.3 GB
-_TEXTS = "src dst protocol service user host query server_name address mac src_mac action history file".split()
+_TEXTS = (
+    "src dst protocol service user host query server_name address mac src_mac action history file"
+).split()
 _OTHERS = ("time", "dst_port", "success", "failures")
 
 
@@ -27,7 +29,8 @@ class Held:
     def tables(self, parts: Parts) -> Events:
         """A table that would pass the limit is left on disk."""
         with self._lock:
-            tables, kept, room = {}, {}, MOST_EVENTS
+            kept: dict[Path, pl.DataFrame] = {}
+            tables, room = {}, MOST_EVENTS
             for table, paths in parts.items():
                 tables[table] = scan_parts(table, paths)
                 new = [path for path in paths if path not in self._parts]

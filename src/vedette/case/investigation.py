@@ -11,7 +11,7 @@ from typing import TypeVar
 
 import polars as pl
 
-from vedette.case import behind, folder, likeness, packets, profiles, query, queue, search
+from vedette.case import behind, folder, likeness, packets, profiles, query, queue, search, teaching
 from vedette.case.account import Account
 from vedette.case.held import Held
 from vedette.case.journal import Journal, KeptSuppression
@@ -19,12 +19,13 @@ from vedette.case.queue import Filter, Queue
 from vedette.case.standing import Standings, covering
 from vedette.errors import CaseError, NotFoundError, SettingsError
 from vedette.events.addresses import in_network
+from vedette.events.site import Site
 from vedette.events.store import Events, scan_parts
 from vedette.events.tables import Table
 from vedette.paths import Paths, listed
 from vedette.readers.formats import CAPTURES
-from vedette.results import Finding, Incident, Note, Report, Verdict
-from vedette.settings import Suppression
+from vedette.results import Finding, Incident, Note, Report, Severity, Verdict
+from vedette.settings import Settings, Suppression
 
 MOST_NOTE_CHARACTERS = 10_000
 _EVERYTHING = Filter()
@@ -86,18 +87,25 @@ class Investigation:
         return found[0]
 
     def mark(
-        self, incident: str, verdict: Verdict | str | None, *, seen: Collection[str] | None = None
+        self,
+        incident: str,
+        verdict: Verdict | str | None,
+        *,
+        seen: Collection[str] | None = None,
+        seen_severity: Severity | None = None,
     ) -> Incident:
         """Mark an incident "real" or "false"; None takes that back.
 
-        `seen` are the ids of the findings that the person had before them. With it, a finding that
-        a scan added meanwhile is not judged unseen.
+        `seen` are the ids of the findings that the person had before them, and `seen_severity` is
+        the incident's as it was shown. With these, what a scan added meanwhile stays unjudged.
         """
         if verdict is not None and verdict not in list(Verdict):
             raise SettingsError(f"a verdict is real or false, not {verdict}")
         rows = self._rows(incident)
         if seen is not None and verdict is not None:
             rows = rows.filter(pl.col("finding").is_in(list(seen)))
+        if seen_severity is not None:
+            rows = rows.with_columns(pl.col("severity").clip(None, Severity(seen_severity).rank))
         if rows.is_empty():
             raise CaseError("the incident has changed since it was shown; look at it again")
         self._journal.add("verdict", verdict or "", rows)
@@ -194,6 +202,28 @@ class Investigation:
             lambda events, _: packets.cut(finding, events, account.tied, captures, most)
         )
 
+    def lessons(self) -> tuple[teaching.Judged, pl.DataFrame]:
+        """The findings that were judged, and a sample of flows with what the verdicts make them."""
+        with folder.opened(self.folder) as case:
+            outline, used = (
+                teaching.labelled(self._standings(case).findings),
+                case.account().provenance,
+            )
+            # Even a low finding of a real incident keeps its like from being dismissed.
+            real, false = outline.filter(mark=teaching.REAL), outline.filter(label=teaching.FALSE)
+            judged = teaching.Judged(
+                *(case.findings(rows["finding"].to_list()) for rows in (real, false))
+            )
+        settings = (
+            Settings().changed(home_networks=used.settings["home_networks"]) if used else Settings()
+        )
+
+        def work(events: Events, _: Events) -> pl.DataFrame:
+            site = Site(events, settings.home_networks, not settings.names_home)
+            return teaching.labelled_flows(site, outline)
+
+        return judged, self._on_events(work)
+
     def _with_incidents(self, profile: profiles.Profile, names: list[str]) -> profiles.Profile:
         found = self.queue(Filter(party=names))
         return replace(profile, incidents=found.incidents, incident_count=found.total)
@@ -203,7 +233,7 @@ class Investigation:
             return case.account()
 
     def _on_events(self, work: Callable[[Events, Events], _T]) -> _T:
-        """A scan that ends meanwhile removes the parts that it replaced, so the work starts over."""
+        """A scan that ends meanwhile removes the parts that it replaced: then it starts over."""
         while True:
             with folder.opened(self.folder) as case:
                 parts, revision = case.parts(), case.revision()
@@ -230,8 +260,8 @@ class Investigation:
             key = self._journal.revision(), datetime.now(UTC).date()
             if scanned.standings is None or scanned.key != key:
                 rules = self._journal.rules()
-                for rule in set(rules) - set(scanned.covered):
-                    scanned.covered[rule] = _covered(rule, scanned.outline, case)
+                if new := set(rules) - set(scanned.covered):
+                    scanned.covered |= _covered(new, scanned.outline, case)
                 in_force = [rule for rule in rules if not rule.expires or rule.expires >= key[1]]
                 covered = set().union(*(scanned.covered[rule] for rule in in_force))
                 scanned.standings = Standings(scanned.outline, self._journal.anchors(), covered)
@@ -250,20 +280,24 @@ class _Scanned:
     key: object = None
 
 
-def _covered(rule: Suppression, outline: pl.DataFrame, case: folder.Case) -> set[str]:
-    """Only the findings that may be covered are read."""
-    if rule.kind:
-        outline = outline.filter(
-            pl.col("kind").is_in([rule.kind, "anomaly"]) | (pl.col("detector") == rule.kind)
-        )
-    for party in (rule.host, rule.target):
-        if party is not None and not isinstance(party, str):
-            each = outline.select("finding", "parties").explode("parties")
-            outline = outline.join(
-                each.filter(in_network(pl.col("parties"), party)), "finding", "semi"
-            )
-    findings = case.findings(outline["finding"].to_list())
-    return set(covering([rule], findings, case.account().tied))
+def _covered(
+    rules: set[Suppression], outline: pl.DataFrame, case: folder.Case
+) -> dict[Suppression, set[str]]:
+    """Only the findings that a rule may cover are read for it."""
+    each = outline.select("finding", "kind", "detector", "parties").explode("parties")
+    covered, tied = {}, case.account().tied
+    for rule in rules:
+        rows = each
+        for party in (rule.host, rule.target):
+            if party is not None and not isinstance(party, str):
+                involved = rows.filter(in_network(pl.col("parties"), party))
+                rows = rows.filter(pl.col("finding").is_in(involved["finding"].implode()))
+        if rule.kind:  # an anomaly may be the echo of a finding of any kind
+            is_of_kind = pl.col("kind").is_in([rule.kind, "anomaly"])
+            rows = rows.filter(is_of_kind | (pl.col("detector") == rule.kind))
+        findings = case.findings(rows["finding"].unique().to_list())
+        covered[rule] = set(covering([rule], findings, tied))
+    return covered
 
 
 def _rows_of(id: str, standings: Standings) -> pl.DataFrame:

@@ -27,7 +27,7 @@ _TABLES = (
         text TEXT NOT NULL, findings TEXT NOT NULL)""",
     f"PRAGMA user_version = {database.FORMAT_VERSION}",
 )
-_AS_NUMBERS = {"start": pl.Int64, "end": pl.Int64}  # microseconds
+_AS_NUMBERS = pl.Schema({"start": pl.Int64, "end": pl.Int64})  # microseconds
 
 
 class KeptSuppression(NamedTuple):

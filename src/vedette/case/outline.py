@@ -12,8 +12,11 @@ ANCHOR = pl.Schema(
     | {"start": _TIME, "end": _TIME, "sources": _TEXTS, "targets": _TEXTS}
 )
 SCHEMA = pl.Schema(
-    {**ANCHOR, "incident": pl.String, "incident_severity": pl.Int8, "kind": pl.String}
-    | {"parties": _TEXTS, "words": pl.String}
+    [
+        *ANCHOR.items(),
+        *{"incident": pl.String, "incident_severity": pl.Int8, "kind": pl.String}.items(),
+        *(("parties", _TEXTS), ("words", pl.String)),
+    ]
 )
 
 

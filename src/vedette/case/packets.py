@@ -42,9 +42,10 @@ def cut(finding: Finding, events: Events, tied: Tied, captures: Captures, most: 
     from vedette.readers.capture.selecting import Selector  # Numba is slow to import
 
     flows, places = _wanted(finding, events, tied, list(captures.inputs))
-    if not (needed := pl.concat([flows["file"], places["file"]]).unique().sort().to_list()):
+    first, expected = flows.head(most + 1), int(flows["packets"].sum())
+    if not (needed := pl.concat([first["file"], places["file"]]).unique().sort().to_list()):
         raise CaseError("this finding comes from logs, so the case knows no packets of it")
-    selector, expected = Selector(flows.head(most + 1)), flows["packets"].sum()
+    selector = Selector(first)
 
     def frames_in(path: str) -> pl.DataFrame:
         offsets = places.filter(file=path)["offset"].to_numpy().astype(np.int64)
@@ -55,7 +56,7 @@ def cut(finding: Finding, events: Events, tied: Tied, captures: Captures, most: 
     frames, notes = pl.concat([frames_in(path) for path in needed]), []
     # A flow is listed under the file in which it begins, and may go on in others.
     others = [path for path in captures.inputs if path not in needed]
-    for path in _meanwhile(flows, events, others) if len(frames) < expected else ():
+    for path in _meanwhile(first, events, others) if len(frames) < expected else ():
         try:
             frames = pl.concat([frames, frames_in(path)])
         except CaseError as error:

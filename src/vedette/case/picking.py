@@ -30,4 +30,4 @@ def spread(numbers: Numbers, most: int) -> Numbers:
     """At most so many, evenly spaced, with the first and the last among them."""
     if len(numbers) <= most:
         return numbers
-    return numbers[np.linspace(0, len(numbers) - 1, most).round().astype(int)]
+    return numbers.take(np.linspace(0, len(numbers) - 1, most).round().astype(np.intp))

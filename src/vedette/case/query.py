@@ -75,19 +75,20 @@ Query = list[list[Term]]  # all must hold, each by one of its terms
 def parse(text: str) -> Query:
     if len(text) > MOST_CHARACTERS:
         raise QueryError(f"a search may have {MOST_CHARACTERS:,} characters at most")
-    text = text.translate(str.maketrans("\u201c\u201d", '""')).replace("[.]", ".")
+    text = text.encode(errors="replace").decode()
+    text = text if '"' in text else re.sub("[\u201c\u201d]", '"', text)  # as a phone types them
     query: Query = []
     is_negated = is_other = False
     position = 0
     while found := _TERM.search(text, position):
         word = text[found.start() :].split(maxsplit=1)[0]
-        is_plain = _NO_FIELD.fullmatch(word.lstrip("-!"))
+        is_plain = _NO_FIELD.fullmatch(word.lstrip("-!").replace("[.]", "."))
         position = found.start() + len(word) if is_plain else found.end()
         if found[0].upper() in ("AND", "OR", "NOT"):
             is_negated ^= found[0].upper() == "NOT"
             is_other |= found[0].upper() == "OR" and bool(query)
             continue
-        checks = _bare(word.lstrip("-!")) if is_plain else _checks(found)
+        checks = _bare(is_plain[0]) if is_plain else _checks(found)
         is_negated ^= bool(found["no"]) ^ (found["sign"] == "!=")
         query += [] if is_other else [[]]
         query[-1].append(Term(checks, is_negated))
@@ -110,6 +111,7 @@ def term(field: str, value: object) -> str:
 def _checks(found: re.Match[str]) -> list[Check]:
     is_quoted = found["quoted"] is not None
     value = re.sub(r'\\(["\\])', r"\1", found["quoted"]) if is_quoted else found["plain"]
+    value = value if is_quoted else value.replace("[.]", ".")
     if not is_quoted and value.startswith('"'):
         raise QueryError(f"a quotation mark is not closed: {value}")
     if not is_quoted and (value.startswith("(") or (value.endswith(")") and "(" not in value)):
@@ -124,6 +126,8 @@ def _checks(found: re.Match[str]) -> list[Check]:
         hint = f"did you mean {near[0]}? To" if near else "to"
         raise QueryError(f'no field is called {field}; {hint} find this text, write "{found[0]}"')
     values = [value] if is_quoted else [each for each in value.split(",") if each]
+    if not 0 < len(values) <= MOST_TERMS:
+        raise QueryError(f"{field} takes from 1 to {MOST_TERMS} values")
     return [check for each in values for check in _of_field(field, sign, each, is_quoted)]
 
 
@@ -178,7 +182,9 @@ def _of_field(field: str, sign: str, value: str, is_quoted: bool) -> list[Check]
 
 
 def _pattern(text: str, has_wildcards: bool) -> str:
-    return ".*".join(map(pl.escape_regex, text.split("*") if has_wildcards else [text]))
+    if len(pieces := text.split("*") if has_wildcards else [text]) > MOST_TERMS:
+        raise QueryError(f"a term may have fewer than {MOST_TERMS} wildcards")
+    return ".*".join(map(pl.escape_regex, pieces))
 
 
 def _containing(columns: tuple[str, ...], text: str, has_wildcards: bool) -> list[Check]:
@@ -213,7 +219,7 @@ def _number(field: str, sign: str, value: str) -> Test:
     return _compared(sign, low, high)
 
 
-def _compared(sign: str, low: object, high: object) -> Test:
+def _compared(sign: str, low: float | pl.Expr, high: float | pl.Expr) -> Test:
     tests: dict[str, Test] = {
         ">": lambda column: column > high,
         ">=": lambda column: column >= low,

@@ -9,10 +9,12 @@ import polars as pl
 
 from vedette.case.journal import Journal
 from vedette.case.outline import outline_of
+from vedette.incidents.corroboration import OPINIONS
 from vedette.incidents.suppression import Suppressions, Tied
 from vedette.results import Finding, Incident, Note, Report, Severity, Suppressed, Verdict
 from vedette.settings import Suppression
 
+_LIKENESS = ("kind", "detector", "rule", "sources", "targets")
 _IS_ALARM = pl.col("severity") >= Severity.MEDIUM.rank
 
 
@@ -21,7 +23,7 @@ class Standings:
     `incident`, its `verdict`, the finding that `reopened` it, and whether it `is_suppressed`."""
 
     def __init__(self, outline: pl.DataFrame, anchors: pl.DataFrame, covered: Collection[str]):
-        placed = _placed(anchors, outline).sort("entry")
+        placed = _placed(anchors, outline).sort("entry", "severity")
         self.notes = (
             placed.filter(kind="note")
             .join(outline.select("finding", "incident"), "finding", maintain_order="left")
@@ -76,8 +78,10 @@ def _placed(anchors: pl.DataFrame, outline: pl.DataFrame) -> pl.DataFrame:
     is_there = pl.col("finding").is_in(outline["finding"].implode())
     if (lost := anchors.filter(~is_there)).is_empty():
         return anchors
-    known = anchors.select("finding")
-    heirs = outline.join(known, "finding", "anti").select(
+    # One flow model may take the place of another.
+    detector = pl.col("detector").replace(OPINIONS, OPINIONS[0])
+    lost, outline = lost.with_columns(detector), outline.with_columns(detector)
+    heirs = outline.select(
         "detector", "rule", "sources", heir="finding", to="targets", since="start", until="end"
     )
     pairs = lost.explode("sources").join(heirs.explode("sources"), ["detector", "rule", "sources"])
@@ -85,6 +89,9 @@ def _placed(anchors: pl.DataFrame, outline: pl.DataFrame) -> pl.DataFrame:
     shared = pl.col("targets").list.set_intersection("to").list.len() > 0
     pairs = pairs.filter(start <= until, since <= end).filter(
         shared | (pl.col("targets") == pl.col("to"))
+    )
+    pairs = pairs.join(
+        anchors, left_on=["entry", "heir"], right_on=["entry", "finding"], how="anti"
     )
     found = pairs.sort((start - since).abs() + (end - until).abs()).unique("finding", keep="first")
     moved = pl.col("finding").replace(found["finding"], found["heir"])
@@ -94,10 +101,9 @@ def _placed(anchors: pl.DataFrame, outline: pl.DataFrame) -> pl.DataFrame:
 def _of_incidents(findings: pl.DataFrame) -> pl.DataFrame:
     mark, severity, is_covered = pl.col("mark"), pl.col("severity"), pl.col("is_covered")
     is_false = mark.eq_missing(Verdict.FALSE.value)
-    likeness = pl.col("detector", "rule"), pl.col("sources", "targets").list.first()
-    rows = findings.with_columns(*likeness[1:]).with_columns(
+    rows = findings.with_columns(pl.col("sources", "targets").list.first()).with_columns(
         worst=pl.when(is_false).then("was").max().over("incident"),
-        is_more_of_it=is_false.max().over("incident", "detector", "rule", "sources", "targets"),
+        is_more_of_it=is_false.max().over("incident", *_LIKENESS),
     )
     is_news = (
         pl.when(is_false)

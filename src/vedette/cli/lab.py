@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 import typer
 
 import vedette
-from vedette.cli import lab_options
+from vedette.cli import lab_options, lab_verdicts
 from vedette.cli.lab_options import Attacks, Label, Normal, Rate
 from vedette.cli.talking import Format, FormatOption, say, show, warn, working
 from vedette.phrases import count, size
@@ -76,7 +76,13 @@ def train(
     report: Page = None,
     **options: Any,
 ) -> None:
-    """Train a model, and measure it on rows that it has not seen."""
+    """Train a model on data or on a case's verdicts, and measure it on unseen rows."""
+    from vedette.case.database import is_case
+
+    if any(map(is_case, data)):
+        others = {"model": model, "report": report} | lab_options.given(options)
+        lab_verdicts.train(data, output, bool(own_network), format, others)
+        return
     with working() as progress:
         training = vedette.train(
             data,

@@ -1,5 +1,5 @@
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import polars as pl
 
@@ -45,7 +45,9 @@ class UserModel(FlowModel):
         for flows in partitions_by_source(events[Table.FLOW], self.flows, needed) if needed else ():
             rows = flow_features(flows)
             for model in context.models:
-                yield from self.judged(rows, model)
+                # In the shipped model's place, it is no quicker to speak than that one.
+                least = max(self.flows, FlowModel.flows) if model.card.taught else self.flows
+                yield from replace(self, flows=least).judged(rows, model)
 
     def told(self, episode: Episode, model: Model, how: str) -> Finding:
         card = model.card
@@ -79,7 +81,7 @@ def why_unusable(model: Model) -> str | None:
 
 def notes(model: Model, events: Events) -> Iterator[str]:
     card, flows = model.card, events[Table.FLOW]
-    if not card.is_from_own_network:
+    if not card.is_from_own_network and not card.taught:
         yield f"The {card.name} model learned from another network, so alone it gives low findings."
     # A capture may well have no flow of a known service.
     measures = [

@@ -13,10 +13,11 @@ from vedette.events.places import Places
 from vedette.events.site import Site
 from vedette.events.store import Events
 from vedette.incidents.assembly import incidents_of, rank
+from vedette.incidents.dismissal import with_dismissals
 from vedette.incidents.suppression import Suppressions, with_habits
 from vedette.learning.model import Model
 from vedette.progress import Progress
-from vedette.results import Finding, Report
+from vedette.results import FLOW_MODEL_ID, Finding, Report
 from vedette.rules.intel.loading import Indicators
 from vedette.rules.rulebook import Rulebook
 from vedette.settings import Settings, Suppression
@@ -38,7 +39,9 @@ class Analysis:
         self._settings, self._progress = settings, progress
         self._models, self._baseline = [m for m in models if not m.card.sequences], baseline
         self._log_models = [model for model in models if model.card.sequences]
-        self._detectors = catalogue.configured(settings)
+        self._taught = [model.card.taught for model in models if model.card.taught]
+        replaced = [FLOW_MODEL_ID] if self._taught else []
+        self._detectors = [d for d in catalogue.configured(settings) if d.id not in replaced]
         self._places = Places(settings.geoip)
         self.suppressions = Suppressions(settings.suppress, datetime.now(UTC).date())
 
@@ -80,4 +83,6 @@ class Analysis:
             site, self._models, self._log_models, self._baseline, self._rules, self._intel
         )
         findings = catalogue.run(self._detectors, site.events, context, self._progress)
+        for taught in self._taught:
+            findings = with_dismissals(findings, taught.dismissed)
         return with_habits(findings, self._baseline) if self._baseline else findings

@@ -15,7 +15,7 @@ _RAISED = {Severity.LOW: Severity.MEDIUM, Severity.MEDIUM: Severity.HIGH}
 def corroborated(findings: list[Finding]) -> list[Finding]:
     opinions: dict[str, list[Finding]] = defaultdict(list)
     for finding in findings:
-        if finding.detector in OPINIONS:
+        if finding.detector in OPINIONS and "usual" not in finding.evidence:
             opinions[finding.sources[0]].append(finding)
     return [_with_opinion(finding, opinions.get(finding.sources[0], [])) for finding in findings]
 

@@ -104,14 +104,18 @@ def habits_of(finding: Finding) -> set[str]:
 def with_habits(findings: list[Finding], baseline: Baseline) -> list[Finding]:
     """What the baseline saw this site do as well is low, and no chain lifts it."""
     return [
-        each.model_copy(
-            update={
-                "severity": min(each.severity, Severity.LOW),
-                "reason": f"{each.reason} The baseline saw this too.",
-                "evidence": each.evidence | {"usual": True},
-            }
-        )
+        as_usual(each, "The baseline saw this too.")
         if baseline.has_habits(habits_of(each))
         else each
         for each in findings
     ]
+
+
+def as_usual(finding: Finding, why: str, **evidence: object) -> Finding:
+    return finding.model_copy(
+        update={
+            "severity": min(finding.severity, Severity.LOW),
+            "reason": f"{finding.reason} {why}",
+            "evidence": finding.evidence | {"usual": True} | evidence,
+        }
+    )

@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from vedette.case.database import is_case
 from vedette.errors import SettingsError
 from vedette.lab import sequences
 from vedette.lab.destinations import check_destinations, check_unread
@@ -62,6 +63,8 @@ def train(
     "ngram-classifier" where those have labelled attacks.
     """
     data, names = arguments_of(data), [model] if model else []
+    if any(map(is_case, data)):
+        raise SettingsError("a case is learned from with `vedette.learn_from_verdicts`")
     if sequences.is_asked_for(names, data, options | {"attacks": attacks}):
         sources = data, clean, attacks, test
         training = _of_sequences(

@@ -4,6 +4,8 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field
 
+from vedette.results import Severity
+
 FORMAT_VERSION = 3
 Level = Literal["binary", "categories", "attacks"]
 
@@ -42,6 +44,13 @@ class Sequencing(_Section):
     harmless: int = 0  # how many sequences were marked so after training
 
 
+class Taught(_Section):
+    """What a model learned from a case's verdicts. It takes the place of the shipped flow model."""
+
+    dismissed: dict[str, Severity]  # by likeness, the severity up to which it is false
+    verdicts: dict[str, int]
+
+
 class Card(_Section):
     """What a later format added has a default, which is what the earlier ones meant."""
 
@@ -65,3 +74,4 @@ class Card(_Section):
     is_from_own_network: bool = False
     subject: Literal["rows", "domains", "web", "sequences"] = "rows"  # what it scores
     sequences: Sequencing | None = None
+    taught: Taught | None = None

@@ -11,7 +11,7 @@ from rich.text import Text
 
 from vedette.phrases import count, listing, one_or_count, printable, span
 from vedette.readers.formats import CAPTURES
-from vedette.results import FLOW_MODEL_ID, Finding, Incident, Report, Severity
+from vedette.results import FLOW_MODEL_ID, Finding, Incident, Report, Severity, Verdict
 
 _MOST_INCIDENTS, _MOST_FINDINGS, _MOST_WARNINGS = 20, 8, 5
 MOST_WIDTH = 110
@@ -25,7 +25,7 @@ _BADGES = {
 
 
 def show_report(report: Report, console: Console, show_all: bool = False) -> None:
-    alarming = [each for each in report.incidents if each.severity >= Severity.MEDIUM]
+    alarming = [each for each in report.incidents if each.asks_at(Severity.MEDIUM)]
     shown = report.incidents if show_all else alarming[:_MOST_INCIDENTS]
     width = min(console.width, MOST_WIDTH)
     console.print(_verdict(alarming), width=width)
@@ -34,7 +34,8 @@ def show_report(report: Report, console: Console, show_all: bool = False) -> Non
         print_unpadded(_incident(incident, show_all), console, width)
     console.print()
     closing = what_was_read(report)
-    if hidden := report.incidents[len(shown) :]:
+    ids = {each.id for each in shown}
+    if hidden := [each for each in report.incidents if each.id not in ids]:
         closing += f" Not shown: {_by_severity(hidden)}; --all lists everything."
     for line in (closing, *_reservations(report)):
         print_unpadded(Text(printable(line), "dim"), console, width)
@@ -90,7 +91,9 @@ def warnings(report: Report, show_all: bool = False) -> Iterator[str]:
 
 
 def _by_severity(incidents: list[Incident]) -> str:
-    counts = Counter(incident.severity for incident in incidents)
+    counts = Counter(
+        "marked false" if i.verdict == Verdict.FALSE else i.severity for i in incidents
+    )
     return listing([f"{number:,} {severity}" for severity, number in counts.items()], len(counts))
 
 
@@ -113,7 +116,10 @@ def _incident(incident: Incident, show_all: bool) -> RenderableType:
     )
     length = span((incident.end - incident.start).total_seconds())
     when = f"{incident.start:%Y-%m-%d %H:%M:%S} UTC, for {length}"
-    grid.add_row("", Text(f"{when}; incident {incident.id}", "dim"))
+    marked = f"; marked {incident.verdict}" if incident.verdict else ""
+    grid.add_row("", Text(f"{when}; incident {incident.id}{marked}", "dim"))
+    if incident.reopened:
+        grid.add_row(Text("Reopened", "bold"), Text(printable(incident.reopened)))
     if len(incident.stages) > 1 and incident.stages[0].lower() not in incident.title:
         grid.add_row("", Text(printable(" > ".join(incident.stages)), "dim"))
 
@@ -142,6 +148,8 @@ def _incident(incident: Incident, show_all: bool) -> RenderableType:
     if len(chosen) < len(told):
         grid.add_row("", Text(f"and {count(len(told) - len(chosen), 'more finding')}", "dim"))
     grid.add_row(Text("Next", "bold"), _named(incident.advice, unnamed, ""))
+    for note in incident.notes:
+        grid.add_row(Text("Note", "bold"), Text("\n".join(map(printable, note.text.splitlines()))))
     return grid
 
 
