@@ -159,7 +159,7 @@ def scan(
             progress=progress,
         )
     _show(result, format, show_all)
-    if fail_on and any(incident.severity >= fail_on for incident in result.incidents):
+    if fail_on and any(incident.asks_at(fail_on) for incident in result.incidents):
         raise typer.Exit(FAIL_ON_REACHED)
 
 

@@ -118,8 +118,13 @@ def scan(
     if case is not None:
         outcome = judged(outcome, Journal(Path(case)), site.addresses)
     return ScanResult(
-        *(reading.inputs, reading.passed_over, reading.notes + outcome.notes),
-        *(narrowing.incidents(outcome.incidents, events), events, store, site.addresses),
+        reading.inputs,
+        reading.passed_over,
+        reading.notes + outcome.notes,
+        incidents=narrowing.incidents(outcome.incidents, events),
+        _events=events,
+        _store=store,
+        _tied=site.addresses,
         suppressed=outcome.suppressed,
         still_learning=outcome.still_learning,
         provenance=used,
