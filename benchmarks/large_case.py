@@ -5,6 +5,7 @@ The findings are the demo's, moved to the parties and times of random flows.
 """
 
 import json
+import re
 import sys
 import tempfile
 from datetime import UTC, datetime, timedelta
@@ -93,8 +94,8 @@ def rows_of(table, size, batch):
 def moved(finding, flow, number):
     """A finding as if it were of this flow's parties and time."""
     text = finding.model_dump_json(exclude={"records"})
-    for old, new in ((finding.sources[0], flow["src"]), (finding.targets[0], flow["dst"])):
-        text = text.replace(old, new)
+    parties = {finding.sources[0]: flow["src"], finding.targets[0]: flow["dst"]}
+    text = re.sub(r"\w+(?:\.\w+)+", lambda word: parties.get(word[0], word[0]), text)
     changes = {
         "id": stable_id(number, finding.id),
         "start": flow["time"],

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from tables import saved, traffic_table
 
+from vedette import scan
 from vedette.baseline.measures import MEASURES
 from vedette.demo.scenario import write_scenario
 from vedette.events.tables import SCHEMAS
@@ -44,6 +45,13 @@ def test_the_examples_work(tmp_path, monkeypatch, capsys):
     assert Settings.load("vedette.toml").thresholds == {"port-scan": {"ports": 50}}
     Path("vedette.toml").write_text(example("toml", "incidents.md"))
     assert len(Settings.load("vedette.toml").suppress) == 2
+
+
+def test_the_example_of_a_case_works(demo_files, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    scan(demo_files, case="office")
+    exec(example("python", "cases.md"), {})
+    assert Path("proof.pcapng").stat().st_size and Path("office.vedette").exists()
 
 
 def test_the_labs_pages_are_complete_and_its_example_works(tmp_path, monkeypatch, capsys):

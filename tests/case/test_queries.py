@@ -123,6 +123,11 @@ def test_a_search_finds_what_a_filter_of_the_table_does(opened, result, text, ta
     assert opened.search(text).tables.get(table, 0) == len(result.events(table).filter(condition))
 
 
+def test_a_bare_identifier_finds_its_flow(opened, result):
+    for identifier in result.events("flow").filter(service="ssh")["uid", "community_id"].row(0):
+        assert opened.search(identifier).tables["flow"] == 1
+
+
 def test_pages_cover_every_event_once_and_pivots_narrow(opened, result, monkeypatch):
     found = opened.search("-table:flow", size=400)
     events = [e for n in (1, 2, 3) for e in opened.search("-table:flow", size=400, page=n).events]

@@ -284,18 +284,17 @@ def _covered(
     rules: set[Suppression], outline: pl.DataFrame, case: folder.Case
 ) -> dict[Suppression, set[str]]:
     """Only the findings that a rule may cover are read for it."""
-    each = outline.select("finding", "kind", "detector", "parties").explode("parties")
     covered, tied = {}, case.account().tied
     for rule in rules:
-        rows = each
-        for party in (rule.host, rule.target):
-            if party is not None and not isinstance(party, str):
-                involved = rows.filter(in_network(pl.col("parties"), party))
-                rows = rows.filter(pl.col("finding").is_in(involved["finding"].implode()))
+        rows = outline.select("finding", "kind", "detector", "sources", "targets")
         if rule.kind:  # an anomaly may be the echo of a finding of any kind
             is_of_kind = pl.col("kind").is_in([rule.kind, "anomaly"])
             rows = rows.filter(is_of_kind | (pl.col("detector") == rule.kind))
-        findings = case.findings(rows["finding"].unique().to_list())
+        for column, party in (("sources", rule.host), ("targets", rule.target)):
+            if party is not None and not isinstance(party, str):
+                is_in = pl.col(column).list.eval(in_network(pl.element(), party)).list.any()
+                rows = rows.filter(is_in)
+        findings = case.findings(rows["finding"].to_list())
         covered[rule] = set(covering([rule], findings, tied))
     return covered
 

@@ -35,7 +35,8 @@ _TEXTS = tuple(
     dict.fromkeys(name for name, kind in _KINDS if kind in (pl.String, pl.List(pl.String)))
 )
 # Words would only match these by chance. A whole identifier is still found.
-_IDENTIFIERS = ("uid", "community_id", "ja3", "ja4")
+_HASHES = ("uid", "ja3", "ja4")
+_IDENTIFIERS = (*_HASHES, "community_id")
 _WORDED = tuple(name for name in _TEXTS if name not in (*_IDENTIFIERS, "file", "history"))
 _PROSE = ("message", "detail", "subject", "fields", "uri")
 _TERM = re.compile(
@@ -147,8 +148,9 @@ def _bare(word: str) -> list[Check]:
     checks = _containing(_WORDED, word, True)
     if word.isascii() and word.isdigit() and len(word) < 6:
         checks += _of_field("port", ":", word, False)
-    if len(word) >= 12:
-        checks += [Check(name, lambda column: column == word) for name in _IDENTIFIERS]
+    is_identifier = re.fullmatch(r"\w{12,}", word)
+    names = ("community_id",) if word.startswith("1:") else _HASHES if is_identifier else ()
+    checks += [Check(name, lambda column: column == word) for name in names]
     return checks
 
 

@@ -29,7 +29,9 @@ def in_network(address: pl.Expr, network: IPv4Network | IPv6Network) -> pl.Expr:
         return address == str(network[0])
     if network.version == 4:
         return address.str.contains(_pattern((network,)))
-    return address.map_batches(partial(in_networks, networks=[network]), pl.Boolean)
+    return address.map_batches(
+        partial(in_networks, networks=[network]), pl.Boolean, is_elementwise=True
+    )
 
 
 @cache

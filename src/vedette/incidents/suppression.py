@@ -79,13 +79,15 @@ def _are_in(parties: list[str], total: int, network: Party | None, tied: Tied) -
     if isinstance(network, str):
         same = [address for name, address in tied.items() if name.lower() == network]
         return total == 1 and parties[0].lower() in (network, *same)
+    if total > len(parties):
+        return False
     addresses = []
     for party in parties:
         try:
             addresses.append(ip_address(party))
         except ValueError:  # a name or a hardware address, given beside the address
             continue
-    return total <= len(parties) and bool(addresses) and all(a in network for a in addresses)
+    return bool(addresses) and all(a in network for a in addresses)
 
 
 def _are_under(targets: list[str], domain: str) -> bool:
