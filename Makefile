@@ -5,7 +5,7 @@ TOOLS ?= ../shared/tools
 BIN := .venv/bin
 INSTALL := $(BIN)/pip install --quiet --disable-pip-version-check --constraint constraints.txt
 
-.PHONY: demo test fuzz docs models cases bench lab logs
+.PHONY: demo test fuzz docs models cases bench lab logs verdicts
 
 demo: .venv/installed
 	@$(BIN)/vedette demo
@@ -43,6 +43,10 @@ lab: .venv/installed-dev
 
 logs: .venv/installed-dev
 	$(BIN)/python benchmarks/logs.py $(DATA) $(SECTIONS)
+
+verdicts: .venv/installed-dev
+	$(BIN)/python benchmarks/verdicts.py $(DATA)
+	$(BIN)/python benchmarks/case_queries.py
 
 $(BIN)/pip:
 	$(PYTHON) -m venv .venv
