@@ -9,7 +9,6 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from vedette.case.picking import Mask
 from vedette.events.store import Events
 from vedette.events.tables import SCHEMAS, Table
 from vedette.incidents.suppression import Tied
@@ -145,16 +144,10 @@ def _of_host(table: Table, rows: pl.LazyFrame, names: list[str]) -> pl.DataFrame
         wanted = [pl.col(name) for name in _WANTED.get(table, ())]
         if table == Table.FLOW:
             wanted.append(pl.col("src" if at else "dst").alias("peer"))
-        found = rows.with_row_index("row").filter(pl.col(column).is_in(names))
-        passes.append(found.select("row", "time", *wanted, is_source=pl.lit(column == "src")))
-    own, *others = pl.collect_all(passes)
-    for more in others:
-        own = pl.concat([own, more.filter(~_is_among(more["row"], own["row"]))])
-    return own
-
-
-def _is_among(numbers: pl.Series, others: pl.Series) -> Mask:
-    return np.isin(numbers.to_numpy(), others.to_numpy(), kind="table")
+        is_new = (pl.col(name).is_in(names).ne_missing(True) for name in columns[:at])
+        found = rows.filter(pl.col(column).is_in(names), *is_new)
+        passes.append(found.select("time", *wanted, is_source=pl.lit(column == "src")))
+    return pl.concat(pl.collect_all(passes))
 
 
 def _profile(own: dict[Table, pl.DataFrame], names: list[str]) -> Profile:
@@ -194,10 +187,10 @@ def _services(flows: pl.LazyFrame) -> list[Service]:
 def _activity(times: pl.Series) -> Activity | None:
     if times.is_empty():
         return None
-    seconds = times.to_physical().to_numpy() // 10**9
-    first, last = int(seconds.min()), int(seconds.max())
+    moments = times.to_physical().to_numpy()
+    first, last = int(moments.min()) // 10**9, int(moments.max()) // 10**9
     needed = (last - first) // (_MOST_BARS - 1) + 1
     step = next((each for each in _STEPS if each >= needed), needed)
     start = first - first % step
-    counts = np.bincount((seconds - start) // step).tolist()
+    counts = np.bincount((moments - start * 10**9) // (step * 10**9)).tolist()
     return Activity(datetime.fromtimestamp(start, UTC), step, counts)
