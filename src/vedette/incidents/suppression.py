@@ -79,13 +79,15 @@ def _are_in(parties: list[str], total: int, network: Party | None, tied: Tied) -
     if isinstance(network, str):
         same = [address for name, address in tied.items() if name.lower() == network]
         return total == 1 and parties[0].lower() in (network, *same)
+    if total > len(parties):
+        return False
     addresses = []
     for party in parties:
         try:
             addresses.append(ip_address(party))
         except ValueError:  # a name or a hardware address, given beside the address
             continue
-    return total <= len(parties) and bool(addresses) and all(a in network for a in addresses)
+    return bool(addresses) and all(a in network for a in addresses)
 
 
 def _are_under(targets: list[str], domain: str) -> bool:
@@ -104,14 +106,18 @@ def habits_of(finding: Finding) -> set[str]:
 def with_habits(findings: list[Finding], baseline: Baseline) -> list[Finding]:
     """What the baseline saw this site do as well is low, and no chain lifts it."""
     return [
-        each.model_copy(
-            update={
-                "severity": min(each.severity, Severity.LOW),
-                "reason": f"{each.reason} The baseline saw this too.",
-                "evidence": each.evidence | {"usual": True},
-            }
-        )
+        as_usual(each, "The baseline saw this too.")
         if baseline.has_habits(habits_of(each))
         else each
         for each in findings
     ]
+
+
+def as_usual(finding: Finding, why: str, **evidence: object) -> Finding:
+    return finding.model_copy(
+        update={
+            "severity": min(finding.severity, Severity.LOW),
+            "reason": f"{finding.reason} {why}",
+            "evidence": finding.evidence | {"usual": True} | evidence,
+        }
+    )
