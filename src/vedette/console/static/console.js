@@ -139,12 +139,12 @@ function placeInQueue() {
 function mark(holder, asked) {
   const { api, title, verdict: before } = holder.dataset, seen = holder.dataset.seen.split(" ");
   const verdict = asked === before ? null : asked;
-  const isRow = holder.matches("li");
-  if (isRow && holder === selected()) select(holder.nextElementSibling);
+  const give = async (verdict) => (await request(`${api}/verdict`, "PUT", { verdict, seen })).json();
+  if (holder === selected()) select(holder.nextElementSibling);
   change(async () => {
-    await request(`${api}/verdict`, "PUT", { verdict, seen });
+    await give(verdict);
     tell(`${verdict ? `Marked ${verdict}` : "Open again"}: ${title}`, async () => {
-      await request(`${api}/verdict`, "PUT", { verdict: before || null, seen });
+      await give(before || null);
       tell(`Undone: ${title}`);
     });
   });

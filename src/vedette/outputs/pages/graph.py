@@ -59,14 +59,11 @@ def graph_of(findings: Sequence[Finding], names: Mapping[str, str]) -> Graph | N
     if not pairs:
         return None
     weights: dict[Party, int] = defaultdict(int)
-    depths: dict[Party, int] = {}
     for (source, target), finding in pairs:
-        depths.setdefault(source, max(depths.get(target, 1) - 1, 0))
-        depths.setdefault(target, min(depths[source] + 1, _MOST_ROWS - 1))
         weights[source] = max(weights[source], finding.severity.rank * 2 + 1)
         weights[target] = max(weights[target], finding.severity.rank * 2)
     fallen = {host for each in findings for host in taken(each)}
-    nodes = _placed(depths, weights, names, fallen)
+    nodes = _placed(_depths([pair for pair, _ in pairs]), weights, names, fallen)
     touches: dict[tuple[Node, Node], _Touch] = defaultdict(_Touch)
     for (source, target), finding in pairs:
         if nodes[source] != nodes[target]:
@@ -102,6 +99,20 @@ def _pairs(finding: Finding) -> list[tuple[Party, Party]]:
     return [(source, target) for source in sources for target in targets]
 
 
+def _depths(pairs: list[tuple[Party, Party]]) -> dict[Party, int]:
+    """Those who never act go below all who touched them."""
+    touches = [(source, target) for source, target in pairs if source != target]
+    acting = {source for source, _ in touches}
+    depths: dict[Party, int] = {}
+    for source, target in touches:
+        depth = depths.setdefault(source, depths.get(target, 1) - 1) + 1
+        known = depths.get(target, depth)
+        depths[target] = known if target in acting else max(known, depth)
+    top = min(depths.values(), default=0)
+    parties = (party for pair in pairs for party in pair)
+    return {party: min(depths.get(party, top) - top, _MOST_ROWS - 1) for party in parties}
+
+
 def _placed(
     depths: dict[Party, int], weights: dict[Party, int], names: Mapping[str, str], fallen: set[str]
 ) -> dict[Party, Node]:
@@ -129,6 +140,7 @@ def _edge(source: Node, target: Node, touch: _Touch, pairs: list[tuple[Node, Nod
     *others, last = touch.kinds
     label = last + f" +{len(others)}" * bool(others)
     if target.y == source.y:  # along a row: it dips below
+        label *= sum(by.y == to.y == source.y for by, to in pairs) == 1
         x1, x2, y = source.x + 24, target.x - 24, source.y + NODE_HEIGHT
         path = f"M{x1} {y}C{x1} {y + 24} {x2} {y + 28} {x2} {y + 6}"
         return Edge(path, f"M{x2} {y}l4 7h-8z", label, (x1 + x2) / 2, y + 17, touch.severity)

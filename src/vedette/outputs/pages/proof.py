@@ -29,7 +29,7 @@ _COLUMNS = {
     Table.ICMP: "src dst type code bytes",
     Table.ALERT: "src dst dst_port rule_id signature",
     Table.LOG: "host program event_id message",
-    Table.ACTION: "user action operation subject detail",
+    Table.ACTION: "host user program action operation subject detail",
 }
 
 
@@ -86,6 +86,8 @@ def _sample(finding: Finding, table: Table, events: pl.DataFrame, total: int) ->
     pointed = events["offset"].is_in(offsets).arg_true().to_list() or range(len(events))
     chosen = events[sorted({*pointed[: _MOST_SAMPLES - 1], len(events) - 1})]
     columns = [name for name in telling_columns(table) if chosen[name].count()]
+    if table == Table.ACTION and len(finding.targets) == 1:  # its rows are wide enough without
+        columns = [name for name in columns if name != "host"]
     is_one_day = finding.start.date() == finding.end.date()
     clock = pl.col("time").dt.strftime("%H:%M:%S%.3f" if is_one_day else "%Y-%m-%d %H:%M:%S")
     rows = chosen.select(clock, *columns).rows()
