@@ -6,11 +6,13 @@ from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
-from consoles import ask, running
+from consoles import START, ask, running
 
 import vedette
+from vedette.case.search import Event
 from vedette.console.guard import MOST_ADDRESS_BYTES, MOST_BODY_BYTES
 from vedette.console.serving import Console
+from vedette.console.subjects import own_fields
 
 NOBODY = {"Authorization": None}
 
@@ -197,6 +199,14 @@ def test_events_profiles_and_packets_through_the_api(shared, tmp_path):
     assert cut.headers["Content-Disposition"] == f'attachment; filename="finding-{scan}.pcapng"'
     (tmp_path / "cut").write_bytes(cut.content)
     assert len(vedette.flows(tmp_path / "cut")) == 1000
+
+
+def test_an_events_own_fields_are_listed():
+    def listed(text):
+        return own_fields(Event("log", START, {"fields": text}))
+
+    assert listed('{"Image": "a.exe", "Ids": [1]}') == [("Image", "a.exe"), ("Ids", "[1]")]
+    assert listed('{"cut sh') == [("fields", '{"cut sh')]
 
 
 def test_every_link_leads_somewhere(shared):

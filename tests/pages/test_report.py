@@ -1,6 +1,7 @@
 import hashlib
 import html
 import re
+import shutil
 import subprocess
 import sys
 from datetime import timedelta
@@ -66,6 +67,14 @@ def test_a_scan_writes_a_page_that_tells_all_and_loads_nothing(tmp_path, demo_fi
     assert all(
         re.match(r"#|https://attack.mitre.org/", to) for to in re.findall(r'href="(.*?)"', page)
     )
+
+
+def test_the_manuals_example_works(tmp_path, monkeypatch, demo_files):
+    monkeypatch.chdir(tmp_path)
+    shutil.copytree(demo_files[0].parent, "vedette-demo")
+    manual = (Path(__file__).parents[2] / "docs/console.md").read_text()
+    exec(re.search(r"```python\n(.*?)```", manual, re.DOTALL)[1], {})
+    assert hashlib.sha256(demo_files[0].read_bytes()).hexdigest() in Path("report.html").read_text()
 
 
 def test_a_case_gives_its_verdicts_and_notes_later(case, tmp_path):

@@ -1,5 +1,7 @@
-"""What pages work out about their subject: an incident's parties, a search, a host's activity."""
+"""What pages work out about their subject: parties, a search, an event's fields, activity."""
 
+import json
+from contextlib import suppress
 from datetime import timedelta
 
 import polars as pl
@@ -7,6 +9,7 @@ import polars as pl
 from vedette.case.behind import Behind
 from vedette.case.profiles import Profile
 from vedette.case.query import term
+from vedette.case.search import Event
 from vedette.outputs.pages import charts
 from vedette.results import Incident
 
@@ -42,6 +45,16 @@ def search_around(behind: Behind) -> str:
         times = f"since:{since:%Y-%m-%dT%H:%M:%S} until:{until:%Y-%m-%dT%H:%M:%S}"
         return " ".join([f"table:{table}", *terms, times])
     return ""
+
+
+def own_fields(event: Event) -> list[tuple[str, str]]:
+    """Those of a Windows or cloud event, which are kept as a JSON object, or else that text."""
+    if not (written := event.fields.get("fields")):
+        return []
+    with suppress(ValueError, RecursionError):
+        if isinstance(fields := json.loads(written), dict):
+            return [(n, v if isinstance(v, str) else json.dumps(v)) for n, v in fields.items()]
+    return [("fields", written)]
 
 
 def activity(profile: Profile) -> charts.Plot | None:

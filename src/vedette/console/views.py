@@ -8,6 +8,7 @@ from starlette.responses import HTMLResponse
 
 from vedette.case.investigation import Investigation
 from vedette.case.query import term
+from vedette.console.subjects import own_fields
 from vedette.outputs.pages import proof, rendering, text
 
 _LONGEST_PIVOT = 300
@@ -25,6 +26,7 @@ class Views:
             term=term,
             party_url=lambda role, name: self.url(role, name=name),
             finding_url=lambda id: self.url("findings", id),
+            own_fields=own_fields,
             telling_columns=proof.telling_columns,
         )
         for name in self._pages.list_templates(["html"]):  # compiled before anyone waits for them
