@@ -209,6 +209,9 @@ def test_bodies_and_headers_stay_out_and_ordinary_text_stays_whole():
     assert "hunter2" not in page_of(
         [incident([finding()])], Behind({"http": requests}, {"http": 3})
     )
+    matches = {"matches": [{"User": "eve", "ClearPassword": "hunter2"}]}
+    page = page_of([incident([finding(evidence=matches)])])
+    assert "<td>eve</td>" in page and "hunter2" not in page
     for words in ("net user eve /add", "mkdir -p /tmp/x", "Change the guessed password."):
         assert text.without_secrets(words) == words
 

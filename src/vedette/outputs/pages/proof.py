@@ -9,7 +9,7 @@ from vedette.detectors.catalogue import DETECTORS
 from vedette.events.tables import SCHEMAS, Table
 from vedette.outputs.pages.charts import Picture
 from vedette.outputs.pages.pictures import picture_of
-from vedette.outputs.pages.text import label, worded
+from vedette.outputs.pages.text import field_worded, label, worded
 from vedette.results import Finding
 
 MOST_EVENTS = 20_000  # of a table, to draw from
@@ -97,12 +97,14 @@ def _sample(finding: Finding, table: Table, events: pl.DataFrame, total: int) ->
 
 
 def _examples(finding: Finding) -> Sample | None:
-    given = finding.evidence.get("samples")
+    given = finding.evidence.get("samples") or finding.evidence.get("matches")
     records = [each for each in given if isinstance(each, dict)] if isinstance(given, list) else []
     if not records:
         return None
-    columns = [name for name in records[0] if any(each.get(name) for each in records)][:_MOST_FACTS]
-    rows = [[worded(each.get(name)) for name in columns] for each in records[:_MOST_SAMPLES]]
+    columns = [*{name: 0 for each in records[:_MOST_SAMPLES] for name in each if each[name]}]
+    rows = [
+        [field_worded(name, each.get(name)) for name in columns] for each in records[:_MOST_SAMPLES]
+    ]
     return Sample("", len(records), columns, rows)
 
 
@@ -111,4 +113,4 @@ def _facts(finding: Finding) -> list[tuple[str, str]]:
     measures = [pair for pair in finding.evidence.items() if pair[0] not in _TOLD_ELSEWHERE]
     places = [f"{each.file} at byte {each.offset:,}" for each in finding.records]
     pairs = [*facts.items(), *measures[:_MOST_FACTS], ("first records", places)]
-    return [(label(name), words) for name, value in pairs if (words := worded(value))]
+    return [(label(name), words) for name, value in pairs if (words := field_worded(name, value))]

@@ -11,6 +11,7 @@ from vedette.readers.text.secrets import masked
 
 _LONGEST, _MOST_ITEMS = 2000, 10
 _MAY_HOLD_SECRET = re.compile(r"(?i)pass|pwd|secret|token|key|://| -[-pua]|authorization")
+_NAMES_SECRET = re.compile(r"(?i)(?:password|passwd|secret|token|api_?key)$")
 _VALUE = r"""(?:"[^"]*"|'[^']*'|[^\s"']+)"""
 _WORD = rf"(?![/*]){_VALUE}"
 # Readers keep Windows's command lines whole. What stays is the group.
@@ -61,9 +62,14 @@ def worded(value: Any) -> str:
             more = f" and {len(value) - _MOST_ITEMS:,} more" * (len(value) > _MOST_ITEMS)
             return ", ".join(map(worded, value[:_MOST_ITEMS])) + more
         case dict():
-            words = ((name, worded(each)) for name, each in value.items())
+            words = ((name, field_worded(name, each)) for name, each in value.items())
             return "; ".join(f"{label(name)}: {each}" for name, each in words if each)
     return str(value)
+
+
+def field_worded(name: object, value: Any) -> str:
+    """A value apart from its name is in no form that masking knows, so the name decides."""
+    return "***" if isinstance(value, str) and _NAMES_SECRET.search(str(name)) else worded(value)
 
 
 def label(name: object) -> str:
