@@ -90,6 +90,13 @@ def test_triage_from_queue_to_verdict_by_keys(page, console, case):
     expect(page.locator(".selected")).to_contain_text("SYN flood")
     assert verdicts(case) == ["real", None]
 
+    page.locator(".queue a").click()
+    press(page, "s")
+    page.keyboard.type("By mistake\n")
+    expect(page.locator("h1")).to_contain_text("suppressed")
+    press(page, "u")
+    expect(page.locator("h1")).not_to_contain_text("suppressed")
+
     page.get_by_role("link", name="Suppressions").click()
     expect(page.locator("#kept")).to_contain_text("Our audit")
     page.once("dialog", lambda dialog: dialog.accept())

@@ -5,6 +5,7 @@ import os
 import socket
 from collections.abc import Callable
 from contextlib import suppress
+from functools import partial
 
 import uvicorn
 
@@ -14,6 +15,7 @@ from vedette.console.guard import MOST_ADDRESS_BYTES, Keys
 from vedette.errors import SettingsError
 
 _ADDRESS = "127.0.0.1"
+_PRINT = partial(print, flush=True)
 
 
 class Console:
@@ -48,7 +50,7 @@ class Console:
 
 
 def serve(
-    case: str | os.PathLike[str], *, port: int = 8765, on_ready: Callable[[str], object] = print
+    case: str | os.PathLike[str], *, port: int = 8765, on_ready: Callable[[str], object] = _PRINT
 ) -> None:
     """Serve a case to this machine until interrupted. Port 0 is any free one.
 

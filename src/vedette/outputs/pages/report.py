@@ -15,11 +15,11 @@ from vedette.case.behind import Behind
 from vedette.incidents.parties import is_alarm
 from vedette.outputs.pages import rendering
 from vedette.outputs.pages.proof import MOST_EVENTS, proof_of
-from vedette.outputs.pages.story import story_of, timeline_of
+from vedette.outputs.pages.story import Story, story_of, timeline_of
 from vedette.outputs.pages.text import without_secrets
 from vedette.results import Finding, Report, Severity, Verdict
 
-MOST_STORIES, MOST_FINDINGS, MOST_PROOFS, MOST_LISTED = 25, 12, 60, 500
+MOST_STORIES, MOST_FINDINGS, MOST_PROOFS, MOST_LISTED = 25, 12, 100, 500
 
 
 def report_page(report: Report, events_behind: Callable[[Finding, int], Behind]) -> str:
@@ -27,13 +27,6 @@ def report_page(report: Report, events_behind: Callable[[Finding, int], Behind])
     alarming = [each for each in standing if each.severity >= Severity.MEDIUM]
     stories = [story_of(each, MOST_FINDINGS) for each in standing[:MOST_STORIES]]
     told = {each.incident.id for each in stories}
-    # Each story's worst finding has its proof before any story has a second.
-    turns = [
-        (not is_alarm(finding), turn, finding)
-        for story in stories
-        for turn, finding in enumerate(sorted(story.told, key=lambda each: -each.severity.rank))
-    ]
-    proven = [each[2] for each in sorted(turns, key=lambda each: (each[1] > 0, *each[:2]))]
     style = rendering.stylesheet()
     page = _template().render(
         report=report,
@@ -43,7 +36,7 @@ def report_page(report: Report, events_behind: Callable[[Finding, int], Behind])
         stories=stories,
         timeline=stories
         and timeline_of([each.incident for each in stories], "#incident-{}".format),
-        proofs={f.id: proof_of(f, events_behind(f, MOST_EVENTS)) for f in proven[:MOST_PROOFS]},
+        proofs={f.id: proof_of(f, events_behind(f, MOST_EVENTS)) for f in _proven(stories)},
         others=[each for each in report.incidents if each.id not in told],
         most_listed=MOST_LISTED,
         version=vedette.__version__,
@@ -52,6 +45,13 @@ def report_page(report: Report, events_behind: Callable[[Finding, int], Behind])
     )
     head, end, body = page.partition("</style>")
     return head + end + re.sub(r"\n\s+", "\n", body)
+
+
+def _proven(stories: list[Story]) -> list[Finding]:
+    """Each story's worst finding, then the other alarms, then the rest, while there is room."""
+    leads = {max(story.told, key=lambda each: each.severity.rank).id for story in stories}
+    told = [finding for story in stories for finding in story.told]
+    return sorted(told, key=lambda each: (each.id not in leads, not is_alarm(each)))[:MOST_PROOFS]
 
 
 @cache
