@@ -182,6 +182,7 @@ def test_thousands_of_incidents_make_a_page_that_can_be_sent():
     "command",
     [
         "net user eve hunter2 /add",
+        'net\tuser eve "hunter2 and so…',
         r'"C:\Windows\net1.exe" user "eve b" "hunter2 x"',
         r"net use z: \\dc\c$ hunter2 /user:corp\eve",
         r"net use \\dc\c$ /user:corp\eve hunter2",
@@ -197,7 +198,7 @@ def test_thousands_of_incidents_make_a_page_that_can_be_sent():
 )
 def test_secrets_stay_out(command):
     told = finding(reason=command, title=command, evidence={"details": [command]})
-    actions = events_of("x")["action"].with_columns(detail=pl.lit(command))
+    actions = events_of("x")["action"].with_columns(detail=pl.lit(command), subject=pl.lit(command))
     page = page_of([incident([told])], Behind({"action": actions}, {"action": 3}))
     assert "hunter2" not in page and "***" in page
 

@@ -26,7 +26,8 @@ def _words(*columns: str | pl.Expr) -> pl.Expr:
 
 
 def _last_part(column: str) -> pl.Expr:
-    return pl.col(column).str.replace(r"^.*[\\/]([^\\/])", "$1")
+    """Of a path only: a piece of a command line could not be masked."""
+    return pl.col(column).str.replace(r"^(?:\S*/|.*\\)([^\\/\s:]+)$", "$1")
 
 
 def _either(flag: pl.Expr, yes: str, no: str, unknown: str) -> pl.Expr:

@@ -12,7 +12,7 @@ from vedette.readers.text.secrets import masked
 _LONGEST, _MOST_ITEMS = 2000, 10
 _MAY_HOLD_SECRET = re.compile(r"(?i)pass|pwd|secret|token|key|://| -[-pua]|authorization")
 _NAMES_SECRET = re.compile(r"(?i)(?:password|passwd|secret|token|api_?key)$")
-_VALUE = r"""(?:"[^"]*"|'[^']*'|[^\s"']+)"""
+_VALUE = r"""(?:"[^"]*"?|'[^']*'?|[^\s"']+)"""  # a sentence may have cut it short
 _WORD = rf"(?![/*]){_VALUE}"
 # Readers keep Windows's command lines whole. What stays is the group.
 _WINDOWS_FORMS = re.compile(
@@ -35,10 +35,9 @@ def visible(text: str) -> str:
 
 
 def without_secrets(text: str) -> str:
-    text = visible(text)
-    if _MAY_HOLD_SECRET.search(text):  # asking Polars about every word of a page would be slow
-        text = masked(pl.Series([text]))[0]
-    return _WINDOWS_FORMS.sub(r"\1***", text)
+    text = visible(_WINDOWS_FORMS.sub(r"\1***", cut(text, _LONGEST)))
+    # Asking Polars about every word of a page would be slow.
+    return masked(pl.Series([text]))[0] if _MAY_HOLD_SECRET.search(text) else text
 
 
 def cut(text: str, most: int) -> str:
