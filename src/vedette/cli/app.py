@@ -162,7 +162,7 @@ def scan(
         )
     present(result, format, show_all)
     write_page(result, page)
-    if fail_on and any(incident.severity >= fail_on for incident in result.incidents):
+    if fail_on and any(incident.asks_at(fail_on) for incident in result.incidents):
         raise typer.Exit(FAIL_ON_REACHED)
 
 
