@@ -15,7 +15,7 @@ from vedette.case.profiles import Profile
 from vedette.case.queue import Queue
 from vedette.case.search import Event, Found, events_in
 from vedette.console.asking import AskedQueue, AskedSearch, Case, Name
-from vedette.results import Finding, Incident, Note, Report, Verdict
+from vedette.results import Finding, Incident, Note, Report, Severity, Verdict
 
 # The guard checks the token. This only declares it in the description.
 router = APIRouter(prefix="/api", dependencies=[Depends(HTTPBearer(auto_error=False))])
@@ -29,6 +29,7 @@ class _Body(BaseModel):
 class Marking(_Body):
     verdict: Verdict | None = Field(description="Null takes a verdict back.")
     seen: list[str] | None = Field(None, description="If given, only these findings are judged.")
+    seen_severity: Severity | None = Field(None, description="The severity that was shown.")
 
 
 class Writing(_Body):
@@ -91,7 +92,7 @@ def incident(case: Case, id: str) -> Incident:
 @router.put("/incidents/{id}/verdict", tags=["Incidents"])
 def mark(case: Case, id: str, marking: Marking) -> Incident:
     """Mark an incident real or false."""
-    return case.mark(id, marking.verdict, seen=marking.seen)
+    return case.mark(id, marking.verdict, seen=marking.seen, seen_severity=marking.seen_severity)
 
 
 @router.post("/incidents/{id}/notes", tags=["Incidents"], status_code=201)

@@ -137,9 +137,10 @@ function placeInQueue() {
 }
 
 function mark(holder, asked) {
-  const { api, title, verdict: before } = holder.dataset, seen = holder.dataset.seen.split(" ");
+  const { api, title, severity, seen, verdict: before } = holder.dataset;
+  const shown = { seen: seen.split(" "), seen_severity: severity };
   const verdict = asked === before ? null : asked;
-  const give = async (verdict) => (await request(`${api}/verdict`, "PUT", { verdict, seen })).json();
+  const give = async (verdict) => (await request(`${api}/verdict`, "PUT", { verdict, ...shown })).json();
   if (holder === selected()) select(holder.nextElementSibling);
   change(async () => {
     await give(verdict);

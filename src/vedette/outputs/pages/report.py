@@ -24,7 +24,7 @@ MOST_STORIES, MOST_FINDINGS, MOST_PROOFS, MOST_LISTED = 25, 12, 100, 500
 
 def report_page(report: Report, events_behind: Callable[[Finding, int], Behind]) -> str:
     standing = [each for each in report.incidents if each.verdict != Verdict.FALSE]
-    alarming = [each for each in standing if each.severity >= Severity.MEDIUM]
+    alarming = [each for each in standing if each.asks_at(Severity.MEDIUM)]
     stories = [story_of(each, MOST_FINDINGS) for each in standing[:MOST_STORIES]]
     told = {each.incident.id for each in stories}
     style = rendering.stylesheet()
