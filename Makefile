@@ -47,6 +47,7 @@ logs: .venv/installed-dev
 verdicts: .venv/installed-dev
 	$(BIN)/python benchmarks/verdicts.py $(DATA)
 	$(BIN)/python benchmarks/case_queries.py
+	$(BIN)/python benchmarks/console_speed.py
 
 $(BIN)/pip:
 	$(PYTHON) -m venv .venv
