@@ -1,6 +1,7 @@
 import hashlib
 import html
 import re
+import shutil
 import subprocess
 import sys
 from datetime import timedelta
@@ -66,6 +67,14 @@ def test_a_scan_writes_a_page_that_tells_all_and_loads_nothing(tmp_path, demo_fi
     assert all(
         re.match(r"#|https://attack.mitre.org/", to) for to in re.findall(r'href="(.*?)"', page)
     )
+
+
+def test_the_manuals_example_works(tmp_path, monkeypatch, demo_files):
+    monkeypatch.chdir(tmp_path)
+    shutil.copytree(demo_files[0].parent, "vedette-demo")
+    manual = (Path(__file__).parents[2] / "docs/console.md").read_text()
+    exec(re.search(r"```python\n(.*?)```", manual, re.DOTALL)[1], {})
+    assert hashlib.sha256(demo_files[0].read_bytes()).hexdigest() in Path("report.html").read_text()
 
 
 def test_a_case_gives_its_verdicts_and_notes_later(case, tmp_path):
@@ -173,6 +182,7 @@ def test_thousands_of_incidents_make_a_page_that_can_be_sent():
     "command",
     [
         "net user eve hunter2 /add",
+        'net\tuser eve "hunter2 and so…',
         r'"C:\Windows\net1.exe" user "eve b" "hunter2 x"',
         r"net use z: \\dc\c$ hunter2 /user:corp\eve",
         r"net use \\dc\c$ /user:corp\eve hunter2",
@@ -188,7 +198,7 @@ def test_thousands_of_incidents_make_a_page_that_can_be_sent():
 )
 def test_secrets_stay_out(command):
     told = finding(reason=command, title=command, evidence={"details": [command]})
-    actions = events_of("x")["action"].with_columns(detail=pl.lit(command))
+    actions = events_of("x")["action"].with_columns(detail=pl.lit(command), subject=pl.lit(command))
     page = page_of([incident([told])], Behind({"action": actions}, {"action": 3}))
     assert "hunter2" not in page and "***" in page
 
@@ -200,6 +210,9 @@ def test_bodies_and_headers_stay_out_and_ordinary_text_stays_whole():
     assert "hunter2" not in page_of(
         [incident([finding()])], Behind({"http": requests}, {"http": 3})
     )
+    matches = {"matches": [{"User": "eve", "ClearPassword": "hunter2"}]}
+    page = page_of([incident([finding(evidence=matches)])])
+    assert "<td>eve</td>" in page and "hunter2" not in page
     for words in ("net user eve /add", "mkdir -p /tmp/x", "Change the guessed password."):
         assert text.without_secrets(words) == words
 
