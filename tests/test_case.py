@@ -3,6 +3,7 @@ import json
 import shutil
 import sqlite3
 from datetime import UTC, datetime
+from functools import partial
 from pathlib import Path
 
 import pytest
@@ -103,6 +104,21 @@ def test_a_failed_scan_leaves_the_case_as_it_was(add, case, demo_files):
         add("nothing")
     assert vedette.open_case(case).incidents == before.incidents
     assert sorted(case.rglob("*.parquet")) == parts
+
+
+def test_an_interrupt_just_after_the_commit_keeps_the_scan(add, case, monkeypatch):
+    class Interrupted(sqlite3.Connection):
+        def execute(self, statement, *values):
+            rows = super().execute(statement, *values)
+            if statement == "COMMIT":
+                raise KeyboardInterrupt
+            return rows
+
+    add(failures(0, 12))
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr(sqlite3, "connect", partial(sqlite3.connect, factory=Interrupted))
+        add(failures(100, 12))
+    assert len(vedette.open_case(case).events("auth")) == 24
 
 
 def test_what_is_not_a_usable_case_is_refused(add, case, tmp_path, demo_files):

@@ -43,7 +43,9 @@ def opened(folder: Path, to_write: bool = False) -> Iterator["Case"]:
             unused = case.parts_other_than(case.parts()) if to_write else []
             connection.execute("COMMIT")
         except BaseException:
-            unused = case.parts_other_than(before) if to_write else []
+            # An interrupt may land just after the commit, when the new parts are the case.
+            is_undone = to_write and connection.in_transaction
+            unused = case.parts_other_than(before) if is_undone else []
             raise
         finally:
             for path in unused:
