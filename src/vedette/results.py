@@ -9,6 +9,7 @@ from typing import Any, Protocol
 from pydantic import BaseModel, ConfigDict
 
 FLOW_MODEL_ID = "flow-model"  # the detector whose agreement a report tells in a few words
+_MOST_RULE_LETTERS = 200  # an indicator may be a URL of any length
 
 
 class Severity(StrEnum):
@@ -96,6 +97,12 @@ class Finding(_Result):
     reason: str
     evidence: dict[str, Any]
     records: list[RecordPointer]
+
+    @property
+    def rule(self) -> str:
+        """Which of its detector's rules, signs or indicators it is about, if that has several."""
+        told = (self.evidence.get(name) for name in ("rule_id", "sign", "indicator"))
+        return next((str(each)[:_MOST_RULE_LETTERS] for each in told if each is not None), "")
 
 
 class Note(_Result):

@@ -15,6 +15,7 @@ import polars as pl
 from vedette.case import picking
 from vedette.detectors.catalogue import DETECTORS
 from vedette.detectors.episodes import MOST_PARTIES, MOST_SAMPLES
+from vedette.detectors.sigma import Sigma
 from vedette.events.domains import is_under
 from vedette.events.logins import UNNAMED_SERVER
 from vedette.events.store import Events
@@ -81,7 +82,9 @@ def conditions_of(finding: Finding, events: Events, tied: Tied) -> Conditions:
     best = max(readings, key=taken_in)
     for column, values in _particulars(finding, known):
         # Look-ups go to a resolver's port, whatever port the finding is about.
-        tested = [t for t in tables if column in SCHEMAS[t] and t != Table.DNS]
+        tested = [
+            t for t in tables if column in SCHEMAS[t] and (t, column) != (Table.DNS, "dst_port")
+        ]
         is_among = pl.col(column).is_in(values) | pl.col(column).is_null()
         narrower = best | {table: [*best[table], is_among] for table in tested}
         best = narrower if taken_in(narrower) == taken_in(best) else best
@@ -138,5 +141,7 @@ def _particulars(
                 yield "dst_port", found
     if isinstance(rule := evidence.get("rule_id"), int):
         yield "rule_id", [rule]
+    if finding.detector == Sigma.id and evidence["count"] <= len(finding.records):
+        yield "offset", [each.offset for each in finding.records]
     if Table.FLOW in known and (finding.kind == "flood" or Table.ICMP in known):
         yield "protocol", known[Table.FLOW]["protocol"].to_list()

@@ -6,7 +6,7 @@ from datetime import date
 from vedette.case.standing import covering
 from vedette.errors import SettingsError
 from vedette.incidents.parties import is_alarm
-from vedette.incidents.suppression import Tied
+from vedette.incidents.suppression import Tied, narrowest_kind
 from vedette.results import Finding, Incident
 from vedette.settings import Settings, Suppression
 
@@ -38,7 +38,7 @@ def _like(finding: Finding, reason: str, tied: Tied) -> Suppression:
         {"target": target},
     ):
         with suppress(SettingsError):
-            rule = suppression(reason=reason, kind=finding.detector, **conditions)
+            rule = suppression(reason=reason, kind=narrowest_kind(finding), **conditions)
             if all(conditions.values()) and covering([rule], [finding], tied):
                 return rule
     raise SettingsError(

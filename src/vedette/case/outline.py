@@ -36,7 +36,7 @@ def _row(finding: Finding, incident: Incident) -> tuple[object, ...]:
     words = [incident.id, incident.title, finding.id, finding.title, finding.reason]
     words += [finding.kind, finding.detector, finding.tactic, *finding.techniques, *parties]
     return (
-        *(finding.id, finding.detector, str(finding.evidence.get("rule_id", ""))),
+        *(finding.id, finding.detector, finding.rule),
         *(finding.severity.rank, finding.start, finding.end, finding.sources, finding.targets),
         *(incident.id, incident.severity.rank, finding.kind),
         *([each.lower() for each in parties], "\n".join(words).lower()),

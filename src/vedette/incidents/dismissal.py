@@ -48,7 +48,7 @@ def _likenesses(finding: Finding) -> list[set[str]]:
     if detector and (habits := detector.habits(finding)):
         return [habits]
     what = FLOW_MODEL_ID if finding.detector in OPINIONS else finding.detector
-    what += f" rule {evidence['rule_id']}" if "rule_id" in evidence else ""
+    what += f" rule {finding.rule}" if finding.rule else ""
     what += " got in" if entered(finding) else ""
     if evidence.get("source_count", 1) > 1:
         return [{f"{what} from many to {target}" for target in finding.targets}]

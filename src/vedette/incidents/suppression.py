@@ -3,7 +3,8 @@
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from datetime import date
-from ipaddress import ip_address
+from functools import lru_cache
+from ipaddress import IPv4Address, IPv6Address, ip_address
 
 import polars as pl
 
@@ -24,7 +25,7 @@ class Suppressions:
     def __init__(self, rules: Sequence[Suppression], today: date) -> None:
         kinds = sorted({detector.kind for detector in DETECTORS.values()})
         for rule in rules:
-            if rule.kind and rule.kind not in (*kinds, *DETECTORS):
+            if rule.kind and rule.kind not in kinds and rule.kind.split(":")[0] not in DETECTORS:
                 raise SettingsError(
                     f"suppress: no kind or detector is called {rule.kind}; the kinds are"
                     f" {', '.join(kinds)}"
@@ -54,6 +55,10 @@ class Suppressions:
         return rules
 
 
+def narrowest_kind(finding: Finding) -> str:
+    return f"{finding.detector}:{finding.rule}" if finding.rule else finding.detector
+
+
 def _is_echo(anomaly: Finding, other: Finding) -> bool:
     """Whether an anomaly is only the traffic of another finding, measured another way."""
     is_between = set(anomaly.sources[:1]) <= set(other.sources) and set(anomaly.targets[:1]) <= set(
@@ -66,7 +71,10 @@ def _covers(rule: Suppression, finding: Finding, tied: Tied) -> bool:
     """Every party must be covered, so a finding whose list was cut never is."""
     counts = finding.evidence
     return (
-        rule.kind in (None, finding.kind, finding.detector)
+        (
+            rule.kind in (None, finding.kind, finding.detector)
+            or rule.kind == narrowest_kind(finding)
+        )
         and _are_in(finding.sources, counts["source_count"], rule.host, tied)
         and _are_in(finding.targets, counts["target_count"], rule.target, tied)
         and (rule.domain is None or _are_under(finding.targets, rule.domain))
@@ -81,13 +89,16 @@ def _are_in(parties: list[str], total: int, network: Party | None, tied: Tied) -
         return total == 1 and parties[0].lower() in (network, *same)
     if total > len(parties):
         return False
-    addresses = []
-    for party in parties:
-        try:
-            addresses.append(ip_address(party))
-        except ValueError:  # a name or a hardware address, given beside the address
-            continue
+    addresses = list(filter(None, map(_address, parties)))
     return bool(addresses) and all(a in network for a in addresses)
+
+
+@lru_cache(maxsize=4096)
+def _address(party: str) -> IPv4Address | IPv6Address | None:
+    try:
+        return ip_address(party)
+    except ValueError:  # a name or a hardware address, given beside the address
+        return None
 
 
 def _are_under(targets: list[str], domain: str) -> bool:
