@@ -21,7 +21,7 @@ EVE_KEYS = {"timestamp", "event_type", "src_ip", "dest_ip", "dest_port", "proto"
 ALERT_KEYS = {"action", "gid", "signature_id", "rev", "signature", "category", "severity"}
 
 
-def report_of(**changes):
+def report_of(verdict=None, **changes):
     counts = {"source_count": 1, "target_count": 1}
     fields = {
         **{"id": "f1", "kind": "scan", "detector": "port-scan", "severity": "medium"},
@@ -31,7 +31,12 @@ def report_of(**changes):
     }
     shared = {name: fields[name] for name in ("title", "severity", "start", "end")}
     incident = Incident(
-        id="i1", advice="Act.", host_names={}, findings=[Finding(**fields)], **shared
+        id="i1",
+        advice="Act.",
+        host_names={},
+        findings=[Finding(**fields)],
+        verdict=verdict,
+        **shared,
     )
     return Report([], [], [], [incident])
 
@@ -123,6 +128,30 @@ def test_a_suricata_rule_keeps_its_id_and_other_rules_get_their_own():
     ]
     assert ids[0] == 2_019_401
     assert 1_900_000_000 <= min(ids[1:]) < max(ids[1:]) < 2**31
+
+
+def test_a_suricata_rule_keeps_its_message_and_class():
+    rule = {"rule_id": 7, "signature": "ET X", "category": "Misc Attack"}
+    alert = events(report_of(evidence=rule), "eve")[0]["alert"]
+    assert (alert["signature"], alert["category"]) == ("ET X", "Misc Attack")
+
+
+@pytest.mark.parametrize(
+    ("verdict", "eve", "ocsf"),
+    [
+        (None, 1, [200401, "New", None, 4]),
+        ("real", 1, [200402, "In Progress", "True Positive", 4]),
+        ("false", 4, [200403, "Suppressed", "False Positive", 1]),
+    ],
+)
+def test_only_what_is_open_looks_like_a_new_alarm(verdict, eve, ocsf):
+    report = report_of(verdict, severity="high")
+    alert, event = events(report, "eve")[0]["alert"], events(report, "ocsf")[0]
+    tags = dict(tag.split(":", 1) for tag in alert["metadata"]["tag"])
+    assert (alert["severity"], tags.get("verdict"), tags["severity"]) == (eve, verdict, "high")
+    assert [*map(event.get, ("type_uid", "status", "status_detail", "severity_id"))] == ocsf
+    (row,) = csv.DictReader(io.StringIO(vedette.export(report, "csv")))
+    assert row["incident_verdict"] == (verdict or "")
 
 
 @given(st.text('=+-@;," \t\r\n\x1b\u2028aé', min_size=1))

@@ -26,7 +26,7 @@ def to_eve(report: Report) -> str:
 
 def _alert(finding: Finding, incident: Incident) -> dict[str, Any]:
     port, protocol = exported.service(finding)
-    priority, word = _SEVERITIES[finding.severity]
+    priority, word = _SEVERITIES[exported.severity(finding, incident)]
     return without_blanks(
         {
             "timestamp": _time(finding.start),
@@ -40,8 +40,8 @@ def _alert(finding: Finding, incident: Incident) -> dict[str, Any]:
                 "gid": 1,
                 "signature_id": _signature_id(finding),
                 "rev": 1,
-                "signature": finding.title,
-                "category": finding.kind,
+                "signature": finding.evidence.get("signature") or finding.title,
+                "category": finding.evidence.get("category") or finding.kind,
                 "severity": priority,
                 "metadata": {"signature_severity": [word], "tag": _tags(finding, incident)},
             },
@@ -67,6 +67,8 @@ def _tags(finding: Finding, incident: Incident) -> list[str]:
         "incident": [incident.id],
         "incident_title": [incident.title],
         "incident_severity": [incident.severity],
+        "verdict": [incident.verdict or ""],
+        "rule": [finding.rule],
         "tactic": [finding.tactic],
         "technique": finding.techniques,
         "source": finding.sources,

@@ -8,7 +8,7 @@ from enum import Enum, auto
 from ipaddress import ip_address
 from typing import Any, NamedTuple
 
-from vedette.results import Finding, Incident, Report
+from vedette.results import Finding, Incident, Report, Severity, Verdict
 
 _MAC = re.compile(r"[0-9a-f]{2}(?::[0-9a-f]{2}){5}")
 _LABEL = r"[A-Za-z0-9](?:[A-Za-z0-9-]*[A-Za-z0-9])?"
@@ -26,6 +26,11 @@ class Kind(Enum):
 class Party(NamedTuple):
     text: str
     kind: Kind
+
+
+def severity(finding: Finding, incident: Incident) -> Severity:
+    """What was marked false must not alarm a receiver that sorts by severity alone."""
+    return Severity.INFO if incident.verdict == Verdict.FALSE else finding.severity
 
 
 def json_lines(report: Report, event: Callable[[Finding, Incident], dict[str, Any]]) -> str:

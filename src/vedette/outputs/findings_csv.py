@@ -8,7 +8,7 @@ from vedette.outputs.table_file import as_plain_text
 from vedette.phrases import printable
 from vedette.results import Report
 
-_OF_INCIDENT = ("id", "severity", "title")
+_OF_INCIDENT = ("id", "severity", "verdict", "title")
 _OF_FINDING = (
     *("id", "severity", "start", "end", "kind", "detector", "title", "reason"),
     *("sources", "targets", "tactic", "techniques", "evidence", "records"),
@@ -22,7 +22,7 @@ def to_csv(report: Report) -> str:
         for finding in incident.findings:
             fields = finding.model_dump(mode="json")
             fields["records"] = [f"{each.file}:{each.offset}" for each in finding.records]
-            cells = [getattr(incident, name) for name in _OF_INCIDENT]
+            cells = [getattr(incident, name) or "" for name in _OF_INCIDENT]
             rows.append([*map(_cell, cells + [fields[name] for name in _OF_FINDING])])
     table = pl.DataFrame(rows, dict.fromkeys(_COLUMNS, pl.String), orient="row")
     # Where the list separator is a semicolon, a spreadsheet starts a cell after each one.

@@ -6,7 +6,7 @@ from typing import Any
 from vedette import __version__
 from vedette.outputs import exported
 from vedette.outputs.exported import Kind, Party, first, without_blanks
-from vedette.results import Finding, Incident, Report, Severity
+from vedette.results import Finding, Incident, Report, Severity, Verdict
 
 SCHEMA_VERSION = "1.3.0"
 _CLASS = {
@@ -14,10 +14,12 @@ _CLASS = {
     "category_name": "Findings",
     "class_uid": 2004,
     "class_name": "Detection Finding",
-    "activity_id": 1,
-    "activity_name": "Create",
-    "type_uid": 200401,
-    "type_name": "Detection Finding: Create",
+}
+# The activity, and the status. This class has no attribute for a verdict.
+_STANDINGS = {
+    None: ((1, "Create"), (1, "New"), None),
+    Verdict.REAL: ((2, "Update"), (2, "In Progress"), "True Positive"),
+    Verdict.FALSE: ((3, "Close"), (3, "Suppressed"), "False Positive"),
 }
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _TACTICS = {
@@ -60,18 +62,17 @@ def to_ocsf(report: Report) -> str:
 
 def _detection(finding: Finding, incident: Incident) -> dict[str, Any]:
     sources, targets = exported.sources(finding), exported.targets(finding)
-    start = _milliseconds(finding.start)
+    start, severity = _milliseconds(finding.start), exported.severity(finding, incident)
     return without_blanks(
         {
             **_CLASS,
+            **_standing(incident),
             "time": start,
             "start_time": start,
             "end_time": _milliseconds(finding.end),
             "timezone_offset": 0,
-            "severity_id": finding.severity.rank + 1,
-            "severity": _caption(finding.severity),
-            "status_id": 1,
-            "status": "New",
+            "severity_id": severity.rank + 1,
+            "severity": _caption(severity),
             "message": finding.title,
             "metadata": {
                 "version": SCHEMA_VERSION,
@@ -90,6 +91,19 @@ def _detection(finding: Finding, incident: Incident) -> dict[str, Any]:
             },
         }
     )
+
+
+def _standing(incident: Incident) -> dict[str, Any]:
+    (activity_id, activity), (status_id, status), verdict = _STANDINGS[incident.verdict]
+    return {
+        "activity_id": activity_id,
+        "activity_name": activity,
+        "type_uid": 200400 + activity_id,
+        "type_name": f"Detection Finding: {activity}",
+        "status_id": status_id,
+        "status": status,
+        "status_detail": verdict or incident.reopened,
+    }
 
 
 def _information(finding: Finding, incident: Incident) -> dict[str, Any]:
