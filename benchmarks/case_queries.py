@@ -40,6 +40,10 @@ SEARCHES = [
     "domain:example OR 198.18.0.0/17",
     "src:10.0.0.0/24 since:2024-05-03 until:2024-05-04",
     "uri:*item*77 accepted OR mozilla -root",
+    "accepted publickey root from port",
+    "mozilla firefox linux item catalogue",
+    "evil OR worse OR mimikatz OR nc.exe OR psexec OR whoami",
+    "-evil -worse -mimikatz -nc.exe -psexec -whoami",
 ]
 
 

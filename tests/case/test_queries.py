@@ -2,6 +2,7 @@ import polars as pl
 import pytest
 from hypothesis import example, given
 from hypothesis import strategies as st
+from sites import Logs
 
 import vedette
 from vedette.case import search
@@ -117,10 +118,33 @@ def test_an_account(add, case):
             pl.col("time").dt.minute().is_in([10, 11]),
         ),
         ("time:2024-05-01", "arp", pl.lit(True)),
+        ("C:\\Windows OR sekurlsa::pth OR table:arp", "arp", pl.lit(True)),
     ],
 )
 def test_a_search_finds_what_a_filter_of_the_table_does(opened, result, text, table, condition):
     assert opened.search(text).tables.get(table, 0) == len(result.events(table).filter(condition))
+
+
+def test_several_words_find_what_each_does_alone(opened):
+    def found(text):
+        events = opened.search(f"table:dns,tls,http,dhcp {text}", size=1000).events
+        return {(each.table, each.fields["offset"]) for each in events}
+
+    everything, (one, two, three) = found(""), map(found, ("statsync", "EXAMPLE", "cdn"))
+    assert found("statsync EXAMPLE cdn") == one & two & three != set()
+    assert found("statsync OR nothing OR cdn OR port:80") == one | three | found("port:80")
+    assert found("-statsync -nothing -cdn example") == two - one - three != set()
+    assert found("-example OR cdn OR -statsync") == (everything - (one & two)) | three
+
+
+def test_a_file_is_found_by_name_or_whole_hash(add, case):
+    logs, digest = Logs(), "cafe" + "0" * 28
+    logs.add(0, "10.0.0.5", "192.0.2.1", 80, fuid="F1", filename="Setup.exe", md5=digest)
+    add(logs)
+    search = vedette.Investigation(case).search
+    for text in ("name:setup.exe", digest.upper(), f"hash:{digest}", f"md5:{digest.upper()}"):
+        assert search(text).tables == {"file": 1}, text
+    assert search("cafe").total == 0
 
 
 def test_a_bare_identifier_finds_its_flow(opened, result):

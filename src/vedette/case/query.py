@@ -18,16 +18,19 @@ from vedette.incidents.narrowing import in_utc
 MOST_CHARACTERS, MOST_TERMS = 2000, 32
 _ADDRESSES = ("src", "dst", "address", "answers", "host")
 _NAMES = ("query", "answers", "host", "server_name", "host_name")
+_DIGESTS = ("md5", "sha1", "sha256")
 _ALIASES: dict[str, tuple[str, ...]] = {
     "host": (*_ADDRESSES[:3], "host", "host_name"),
     "ip": _ADDRESSES,
     "domain": _NAMES,
+    "name": (*_NAMES, "name"),
+    "hash": _DIGESTS,
     "port": ("src_port", "dst_port"),
     "mac": ("mac", "src_mac", "dst_mac"),
     "bytes": ("bytes", "src_bytes", "dst_bytes", "request_bytes", "response_bytes"),
     "packets": ("src_packets", "dst_packets"),
 }
-_SPELLINGS = {"account": "user", "proto": "protocol", "url": "uri", "name": "domain", "in": "table"}
+_SPELLINGS = {"account": "user", "proto": "protocol", "url": "uri", "sid": "rule_id", "in": "table"}
 _SPELLINGS |= {"source": "src", "target": "dst", "dest": "dst", "after": "since", "before": "until"}
 _KINDS = [(name, kind) for schema in SCHEMAS.values() for name, kind in schema.items()]
 FIELDS = sorted({name for name, _ in _KINDS} | {*_ALIASES, "table", "since", "until"})
@@ -35,9 +38,11 @@ _TEXTS = tuple(
     dict.fromkeys(name for name, kind in _KINDS if kind in (pl.String, pl.List(pl.String)))
 )
 # Words would only match these by chance. A whole identifier is still found.
-_HASHES = ("uid", "ja3", "ja4")
-_IDENTIFIERS = (*_HASHES, "community_id")
-_WORDED = tuple(name for name in _TEXTS if name not in (*_IDENTIFIERS, "file", "history"))
+_HASHES = ("ja3", "ja4", *_DIGESTS)
+_IDENTIFIERS = ("uid", "community_id", *_HASHES)
+_WORDED = tuple(
+    name for name in _TEXTS if name not in (*_IDENTIFIERS, "file", "rule_file", "history")
+)
 _PROSE = ("message", "detail", "subject", "fields", "uri")
 _TERM = re.compile(
     r"""(?P<no>[-!](?=\S))?
@@ -45,12 +50,23 @@ _TERM = re.compile(
     (?:"(?P<quoted>(?:[^"\\]|\\.)*)"|(?P<plain>\S+))""",
     re.VERBOSE | re.DOTALL,
 )
+# As in fe80::1, http://a.example, a.example:80, C:\Windows and sekurlsa::pth.
 _NO_FIELD = re.compile(
-    r"[0-9a-f]{0,4}(:[0-9a-f]{0,4}){2,}[\d./]*|\w+://.*|[\w-]+(\.[\w-]+)+:\d+", re.I
+    r"[0-9a-f]{0,4}(:[0-9a-f]{0,4}){2,}[\d./]*|\w+://.*|[\w-]+(\.[\w-]+)+:\d+"
+    r"|[a-z]:\\.*|\w+::[a-z].*",
+    re.I,
 )
 _TRUTHS = {"true": True, "yes": True, "1": True, "false": False, "no": False, "0": False}
 
 Test = Callable[[pl.Expr], pl.Expr]
+
+
+@dataclass(frozen=True)
+class Contains:
+    pattern: str
+
+    def __call__(self, column: pl.Expr) -> pl.Expr:
+        return column.str.contains(self.pattern)
 
 
 @dataclass(frozen=True, eq=False)
@@ -143,15 +159,26 @@ def _bare(word: str) -> list[Check]:
         checks = [Check(name, _within(network)) for name in _ADDRESSES]
         if network.num_addresses == 1:
             pattern = rf"(?:^|[^\d.]){pl.escape_regex(str(network[0]))}(?:$|[^\d])"
-            checks += [Check(name, _matching(pattern)) for name in _PROSE]
+            checks += [Check(name, Contains(pattern)) for name in _PROSE]
         return checks
     checks = _containing(_WORDED, word, True)
-    if word.isascii() and word.isdigit() and len(word) < 6:
-        checks += _of_field("port", ":", word, False)
-    is_identifier = re.fullmatch(r"\w{12,}", word)
-    names = ("community_id",) if word.startswith("1:") else _HASHES if is_identifier else ()
-    checks += [Check(name, lambda column: column == word) for name in names]
-    return checks
+    if word.isascii() and word.isdigit():
+        checks += _of_field("rule_id", ":", word, False)
+        checks += _of_field("port", ":", word, False) if len(word) < 6 else []
+    if word.startswith("1:"):
+        return checks + _identified(("community_id",), word)
+    return checks + _identified(("uid", *_HASHES) if re.fullmatch(r"\w{12,}", word) else (), word)
+
+
+def _identified(columns: tuple[str, ...], text: str) -> list[Check]:
+    """Tools print hashes in either case."""
+    spellings = [text, text.lower(), text.upper()]
+    return [
+        Check(name, lambda column: column.is_in(spellings))
+        if name in _HASHES
+        else Check(name, lambda column: column == text)
+        for name in columns
+    ]
 
 
 def _of_field(field: str, sign: str, value: str, is_quoted: bool) -> list[Check]:
@@ -175,12 +202,14 @@ def _of_field(field: str, sign: str, value: str, is_quoted: bool) -> list[Check]
         return [Check(name, _within(network)) for name in columns]
     if field in (*_PROSE, "user_agent", "referrer", "headers", "body", "signature") and sign == ":":
         return _containing(columns, value, not is_quoted)
-    if field in _IDENTIFIERS and "*" not in value:
-        return [Check(field, lambda column: column == value)]
-    start = r"(?:^|\.)" if field in ("domain", "query", "server_name") and sign == ":" else "^"
+    if columns[0] in _IDENTIFIERS and "*" not in value:
+        return _identified(columns, value)
+    start = (
+        r"(?:^|\.)" if field in ("domain", "name", "query", "server_name") and sign == ":" else "^"
+    )
     end = r"(?::\d+)?$" if "host" in columns else "$"
     pattern = f"(?is){start}{_pattern(value, not is_quoted)}{end}"
-    return [Check(name, _matching(pattern)) for name in columns]
+    return [Check(name, Contains(pattern)) for name in columns]
 
 
 def _pattern(text: str, has_wildcards: bool) -> str:
@@ -190,11 +219,7 @@ def _pattern(text: str, has_wildcards: bool) -> str:
 
 
 def _containing(columns: tuple[str, ...], text: str, has_wildcards: bool) -> list[Check]:
-    return [Check(name, _matching(f"(?is){_pattern(text, has_wildcards)}")) for name in columns]
-
-
-def _matching(pattern: str) -> Test:
-    return lambda column: column.str.contains(pattern)
+    return [Check(name, Contains(f"(?is){_pattern(text, has_wildcards)}")) for name in columns]
 
 
 def _network(text: str) -> IPv4Network | IPv6Network | None:
