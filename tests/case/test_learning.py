@@ -85,6 +85,32 @@ def test_what_was_both_false_and_real_is_not_dismissed(add, case, guessing):
     assert not learned.comparison.should_switch and "proved real" in learned.comparison.reason
 
 
+def test_no_switch_that_loses_a_small_real_incident_for_a_gain_on_large_ones(add, case, tmp_path):
+    def beacons(logs, net, **shape):
+        for n in range(1, 13):
+            for time in logs.beat((net - 1) * HOUR, HOUR, 30):
+                logs.conn(time, f"10.0.{net}.{n}", f"198.18.{net}.{n}", **shape)
+        return logs
+
+    def mark(result, is_real):
+        for incident in result.incidents:
+            verdict = "real" if is_real(incident.findings[0].sources[0]) else "false"
+            vedette.Investigation(case).mark(incident.id, verdict)
+
+    (logs := Logs()).office(HOUR)
+    mark(add(beacons(logs, 1, port=4444, sent=333, received=60)), lambda source: True)
+    vedette.learn_from_verdicts(case, model := tmp_path / "model")
+    result = add(beacons(logs, 2, port=8883, sent=120, received=120), models=model)
+    mark(result, lambda source: source == "10.0.1.1" or source.startswith("10.0.2."))
+    learned = vedette.learn_from_verdicts(case)
+    assert learned.comparison.flow_trial.is_better
+
+    def severity(result):
+        return max(f.severity for f in result.findings if f.sources == ["10.0.1.1"])
+
+    assert severity(add(logs, models=learned.model)) == severity(result) == "high"
+
+
 def test_too_few_verdicts_are_refused(add, case, guessing):
     (incident,) = add(guessing(0, 12)).incidents
     with pytest.raises(InputError, match="no verdict to learn from"):

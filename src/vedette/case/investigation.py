@@ -2,30 +2,28 @@
 
 import json
 import os
-import threading
 from collections.abc import Callable, Collection
-from dataclasses import dataclass, field, replace
-from datetime import UTC, date, datetime
+from dataclasses import replace
+from datetime import date
 from pathlib import Path
 from typing import TypeVar
 
 import polars as pl
 
-from vedette.case import behind, folder, likeness, packets, profiles, query, queue, search, teaching
+from vedette.case import behind, folder, likeness, packets, profiles, query, queue, search
 from vedette.case.account import Account
 from vedette.case.held import Held
 from vedette.case.journal import Journal, KeptSuppression
 from vedette.case.queue import Filter, Queue
+from vedette.case.remembered import Remembered
 from vedette.case.standing import Standings, covering
 from vedette.errors import CaseError, NotFoundError, SettingsError
-from vedette.events.addresses import in_network
-from vedette.events.site import Site
 from vedette.events.store import Events, scan_parts
 from vedette.events.tables import Table
 from vedette.paths import Paths, listed
 from vedette.readers.formats import CAPTURES
 from vedette.results import Finding, Incident, Note, Report, Severity, Verdict
-from vedette.settings import Settings, Suppression
+from vedette.settings import Suppression
 
 MOST_NOTE_CHARACTERS = 10_000
 _EVERYTHING = Filter()
@@ -42,7 +40,7 @@ class Investigation:
     def __init__(self, case: str | os.PathLike[str]) -> None:
         self.folder = Path(case).absolute()
         self._journal = Journal(self.folder)
-        self._scanned, self._lock = _Scanned(), threading.Lock()
+        self._remembered = Remembered(self._journal)
         self._held: Held | None = None
         self.revision()
 
@@ -67,7 +65,7 @@ class Investigation:
     ) -> Queue:
         """A page of incidents with their verdicts. `order` is "rank", "newest" or "oldest"."""
         with folder.opened(self.folder) as case:
-            standings = self._standings(case)
+            standings = self._remembered.standings(case)
             ids, counts = queue.passing(standings, filter, order)
             page, pages = queue.paged(len(ids), page, size)
             shown = ids[(page - 1) * size : page * size]
@@ -77,13 +75,12 @@ class Investigation:
     def incident(self, id: str) -> Incident:
         """The incident with this id, or the one that holds the finding with this id."""
         with folder.opened(self.folder) as case:
-            standings = self._standings(case)
+            standings = self._remembered.standings(case)
             return standings.applied(case.incidents([_rows_of(id, standings)["incident"][0]]))[0]
 
     def finding(self, id: str) -> Finding:
-        with folder.opened(self.folder) as case:
-            if not (found := case.findings([id])):
-                raise NotFoundError(f"this case has no finding {id}")
+        if not (found := self.findings([id])):
+            raise NotFoundError(f"this case has no finding {id}")
         return found[0]
 
     def mark(
@@ -202,27 +199,18 @@ class Investigation:
             lambda events, _: packets.cut(finding, events, account.tied, captures, most)
         )
 
-    def lessons(self) -> tuple[teaching.Judged, pl.DataFrame]:
-        """The findings that were judged, and a sample of flows with what the verdicts make them."""
+    def findings_with_marks(self) -> pl.DataFrame:
+        """The outline, with each finding's own `mark`, and whether it `is_covered`."""
         with folder.opened(self.folder) as case:
-            outline, used = (
-                teaching.labelled(self._standings(case).findings),
-                case.account().provenance,
-            )
-            # Even a low finding of a real incident keeps its like from being dismissed.
-            real, false = outline.filter(mark=teaching.REAL), outline.filter(label=teaching.FALSE)
-            judged = teaching.Judged(
-                *(case.findings(rows["finding"].to_list()) for rows in (real, false))
-            )
-        settings = (
-            Settings().changed(home_networks=used.settings["home_networks"]) if used else Settings()
-        )
+            return self._remembered.standings(case).findings
 
-        def work(events: Events, _: Events) -> pl.DataFrame:
-            site = Site(events, settings.home_networks, not settings.names_home)
-            return teaching.labelled_flows(site, outline)
+    def findings(self, ids: Collection[str]) -> list[Finding]:
+        with folder.opened(self.folder) as case:
+            return case.findings(list(ids))
 
-        return judged, self._on_events(work)
+    def with_events(self, work: Callable[[Events], _T]) -> _T:
+        """What `work` makes of the event tables. It starts over if a scan replaces them."""
+        return self._on_events(lambda events, _: work(events))
 
     def _with_incidents(self, profile: profiles.Profile, names: list[str]) -> profiles.Profile:
         found = self.queue(Filter(party=names))
@@ -249,54 +237,7 @@ class Investigation:
 
     def _rows(self, incident: str) -> pl.DataFrame:
         with folder.opened(self.folder) as case:
-            return _rows_of(incident, self._standings(case))
-
-    def _standings(self, case: folder.Case) -> Standings:
-        with self._lock:
-            if (revision := case.revision()) != self._scanned.revision:
-                self._scanned = _Scanned(revision, case.outline())
-            scanned = self._scanned
-            # Suppressions expire at midnight.
-            key = self._journal.revision(), datetime.now(UTC).date()
-            if scanned.standings is None or scanned.key != key:
-                rules = self._journal.rules()
-                if new := set(rules) - set(scanned.covered):
-                    scanned.covered |= _covered(new, scanned.outline, case)
-                in_force = [rule for rule in rules if not rule.expires or rule.expires >= key[1]]
-                covered = set().union(*(scanned.covered[rule] for rule in in_force))
-                scanned.standings = Standings(scanned.outline, self._journal.anchors(), covered)
-                scanned.key = key
-            return scanned.standings
-
-
-@dataclass
-class _Scanned:
-    """What holds until the next scan."""
-
-    revision: str = ""
-    outline: pl.DataFrame = field(default_factory=pl.DataFrame)
-    covered: dict[Suppression, set[str]] = field(default_factory=dict)
-    standings: Standings | None = None
-    key: object = None
-
-
-def _covered(
-    rules: set[Suppression], outline: pl.DataFrame, case: folder.Case
-) -> dict[Suppression, set[str]]:
-    """Only the findings that a rule may cover are read for it."""
-    covered, tied = {}, case.account().tied
-    for rule in rules:
-        rows = outline.select("finding", "kind", "detector", "sources", "targets")
-        if rule.kind:  # an anomaly may be the echo of a finding of any kind
-            is_of_kind = pl.col("kind").is_in([rule.kind, "anomaly"])
-            rows = rows.filter(is_of_kind | (pl.col("detector") == rule.kind))
-        for column, party in (("sources", rule.host), ("targets", rule.target)):
-            if party is not None and not isinstance(party, str):
-                is_in = pl.col(column).list.eval(in_network(pl.element(), party)).list.any()
-                rows = rows.filter(is_in)
-        findings = case.findings(rows["finding"].to_list())
-        covered[rule] = set(covering([rule], findings, tied))
-    return covered
+            return _rows_of(incident, self._remembered.standings(case))
 
 
 def _rows_of(id: str, standings: Standings) -> pl.DataFrame:

@@ -9,6 +9,7 @@ import sqlite3
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from datetime import UTC, datetime
+from functools import lru_cache
 from pathlib import Path
 from typing import Literal, NamedTuple
 
@@ -47,24 +48,30 @@ class Journal:
             last, entries = connection.execute(query).fetchone()
         return f"{last}.{entries}"
 
-    def anchors(self) -> pl.DataFrame:
-        """A row for each finding of each verdict and note: `entry`, `kind`, `time` and `text`."""
+    def anchors(self, known: pl.DataFrame | None = None) -> pl.DataFrame:
+        """A row for each finding of each verdict and note: `entry`, `kind`, `time` and `text`.
+
+        An entry never changes, so those that an earlier call gave, `known`, are not read again.
+        """
+        anchored = "FROM entries WHERE kind != 'suppression'"
         with self._opened() as connection:
-            rows = connection.execute(
-                "SELECT * FROM entries WHERE kind != 'suppression'"
-            ).fetchall()
+            if known is not None:
+                kept = [time for (time,) in connection.execute(f"SELECT time {anchored}")]
+                known = known.filter(pl.col("time").is_in(pl.Series(kept, dtype=str).implode()))
+            last = 0 if known is None else known["entry"].max() or 0
+            rows = connection.execute(f"SELECT * {anchored} AND id > ?", (last,)).fetchall()
         texts = dict.fromkeys(("kind", "time", "text", "findings"), pl.String)
         entries = pl.DataFrame(rows, {"entry": pl.Int64, **texts}, orient="row")
         findings = pl.col("findings").str.json_decode(pl.List(pl.Struct({**ANCHOR, **_AS_NUMBERS})))
         anchors = entries.with_columns(findings).explode("findings").unnest("findings")
-        return anchors.cast(ANCHOR)
+        return pl.concat([*([] if known is None else [known]), anchors.cast(ANCHOR)])
 
     def suppressions(self) -> list[KeptSuppression]:
         query = "SELECT id, time, text FROM entries WHERE kind = 'suppression'"
         with self._opened() as connection:
             rows = connection.execute(query).fetchall()
         return [
-            KeptSuppression(id, datetime.fromisoformat(time), Suppression(**json.loads(text)))
+            KeptSuppression(id, datetime.fromisoformat(time), _rule(text))
             for id, time, text in rows
         ]
 
@@ -102,3 +109,8 @@ class Journal:
                     connection.execute(statement)
                 yield connection
                 connection.commit()
+
+
+@lru_cache(maxsize=4096)
+def _rule(text: str) -> Suppression:
+    return Suppression(**json.loads(text))

@@ -4,11 +4,17 @@ from dataclasses import dataclass
 
 import polars as pl
 
+from vedette.case.investigation import Investigation
 from vedette.detectors.episodes import MOST_PARTIES
+from vedette.detectors.flow_model import FlowModel
 from vedette.events.site import Site
+from vedette.events.store import Events
 from vedette.events.tables import TIME, Table
+from vedette.incidents.corroboration import OPINIONS, agrees
 from vedette.learning.flow_features import FEATURES, flow_features, partitions_by_source
+from vedette.learning.model import Model
 from vedette.results import Finding, Severity, Verdict
+from vedette.settings import Settings
 
 REAL, FALSE, QUIET = Verdict.REAL.value, Verdict.FALSE.value, "quiet"
 _MOST_ALIKE, _MOST_OF_A_PARTITION = 300, 20_000
@@ -19,6 +25,38 @@ _SERVICE = ("label", "src", "dst", "dst_port")
 class Judged:
     real: list[Finding]
     false: list[Finding]  # or suppressed
+    relied_on: list[Finding]  # a flow model's, that made a real incident or raised its alarm
+
+
+def lessons(case: Investigation) -> tuple[Judged, pl.DataFrame]:
+    """The findings that were judged, and a sample of flows with what the verdicts make them."""
+    outline, used = labelled(case.findings_with_marks()), case.about().provenance
+    # Even a low finding of a real incident keeps its like from being dismissed.
+    real = case.findings(outline.filter(mark=REAL)["finding"].to_list())
+    false = case.findings(outline.filter(label=FALSE)["finding"].to_list())
+    weighty = set(outline.filter(label=REAL)["finding"])
+    weighty |= {each.evidence.get("corroborated_by") for each in real}
+    relied_on = [each for each in real if each.detector in OPINIONS and each.id in weighty]
+    homes = {"home_networks": used.settings["home_networks"]} if used else {}
+    settings = Settings().changed(**homes)
+
+    def work(events: Events) -> pl.DataFrame:
+        site = Site(events, settings.home_networks, not settings.names_home)
+        return labelled_flows(site, outline)
+
+    return Judged(real, false, relied_on), case.with_events(work)
+
+
+def found_again(findings: list[Finding], model: Model, events: Events) -> set[str]:
+    """The ids of the flow findings whose source this model too reports, then and to that target."""
+    flows = events[Table.FLOW].filter(pl.col("src").is_in([each.sources[0] for each in findings]))
+    return {
+        each.id
+        for partition in partitions_by_source(flows)
+        for new in FlowModel().judged(flow_features(partition), model)
+        for each in findings
+        if new.sources[0] == each.sources[0] and agrees(new, each)
+    }
 
 
 def labelled(findings: pl.DataFrame) -> pl.DataFrame:

@@ -20,12 +20,16 @@ def corroborated(findings: list[Finding]) -> list[Finding]:
     return [_with_opinion(finding, opinions.get(finding.sources[0], [])) for finding in findings]
 
 
+def agrees(opinion: Finding, finding: Finding) -> bool:
+    return overlap(opinion, finding) and not set(opinion.targets).isdisjoint(finding.targets)
+
+
 def _with_opinion(finding: Finding, opinions: list[Finding]) -> Finding:
     # An anomaly is an opinion too. What the baseline knows, or a case has kept, is settled.
     is_settled = "usual" in finding.evidence or "corroborated_by" in finding.evidence
     is_open = finding.detector not in (*OPINIONS, Anomaly.id) and not is_settled
     for opinion in opinions if is_open else ():
-        if overlap(opinion, finding) and not set(opinion.targets).isdisjoint(finding.targets):
+        if agrees(opinion, finding):
             # A weak sign and a model that knows another network do not make an alarm.
             may_raise = is_alarm(finding) or is_alarm(opinion)
             changes = {

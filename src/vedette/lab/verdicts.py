@@ -3,12 +3,13 @@
 import os
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 import polars as pl
 
 from vedette.case.investigation import Investigation
-from vedette.case.teaching import FALSE, QUIET, REAL, Judged
+from vedette.case.teaching import FALSE, QUIET, REAL, Judged, found_again, lessons
 from vedette.errors import InputError, ModelError, OutputError
 from vedette.incidents.dismissal import Dismissed, dismissed_by, is_dismissed
 from vedette.incidents.parties import is_alarm
@@ -54,17 +55,20 @@ def learn_from_verdicts(
     if not any(verdicts.values()):
         raise InputError(f"it has no verdict to learn from. {_HOW}", case)
     progress.stage("Preparing", 0)
-    judged, flows = opened.lessons()
+    judged, flows = lessons(opened)
     counts = {label: int((flows["label"] == label).sum()) for label in (REAL, FALSE, QUIET)}
     current, name = _current(opened.about().provenance)
-    model, trial = current, None
+    model, trial, missed = current, None, 0
     if min(counts[REAL], counts[FALSE] + counts[QUIET]) >= LEAST_FLOWS:
         progress.stage("Training", 0)
         flows = flows.with_columns(is_attack=pl.col("label") == REAL)
         is_later = (pl.int_range(pl.len()) >= (1 - HELD_BACK) * pl.len()).over("label")
         tried = corrected(shipped(FLOW_MODEL), flows.remove(is_later))
         trial = flow_trial(current, tried, flows.filter(is_later))
-        model = corrected(shipped(FLOW_MODEL), flows) if trial.is_better else current
+        if trial.is_better:
+            final = corrected(shipped(FLOW_MODEL), flows)
+            missed = _missed(opened, judged.relied_on, current, final)
+            model = current if missed else final
     known = current.card.taught.dismissed if current.card.taught else {}
     alarms = _alarm_trial(judged, known)
     taught = Taught(dismissed=dismissed_by(judged.false, judged.real), verdicts=verdicts)
@@ -76,7 +80,7 @@ def learn_from_verdicts(
             case,
         )
     is_corrected = model is not current
-    advice = _advice(is_corrected, trial, alarms, _newly_lowered(judged, taught, known))
+    advice = _advice(is_corrected, trial, missed, alarms, _newly_lowered(judged, taught, known))
     source = TrainingData(
         name=opened.folder.name,
         credit="",
@@ -123,6 +127,12 @@ def _current(provenance: Provenance | None) -> tuple[Model, str]:
     return shipped(FLOW_MODEL), "the shipped flow model"
 
 
+def _missed(case: Investigation, findings: list[Finding], current: Model, new: Model) -> int:
+    """Recall over all flows hides the loss of a small incident beside a large one."""
+    before, after = (case.with_events(partial(found_again, findings, m)) for m in (current, new))
+    return len(before - after)
+
+
 def _alarm_trial(judged: Judged, known: Dismissed) -> Trial:
     def divided(findings: list[Finding]) -> tuple[list[Finding], list[Finding]]:
         alarms = sorted(filter(_asks_for_time, findings), key=lambda each: each.start)
@@ -151,7 +161,7 @@ def _newly_lowered(judged: Judged, taught: Taught, known: Dismissed) -> int:
 
 
 def _advice(
-    is_corrected: bool, flows: FlowTrial | None, alarms: Trial, lowered: int
+    is_corrected: bool, flows: FlowTrial | None, missed: int, alarms: Trial, lowered: int
 ) -> tuple[bool, str]:
     if (lost := alarms.current.real - alarms.new.real) > 0:
         return False, (
@@ -160,7 +170,10 @@ def _advice(
         )
     gains = ["judges this network's flows better"] * is_corrected
     gains += [f"lowers the like of {count(lowered, 'false alarm')}"] * bool(lowered)
+    loss = f"correcting the flow model would lose {count(missed, 'finding')} marked real"
     if gains:
-        return True, f"It {' and '.join(gains)}."
+        risk = " Attacks unlike the real ones were not tested, and may get fewer flags."
+        kept = f" It judges flows as before, since {loss}."
+        return True, f"It {' and '.join(gains)}.{risk * is_corrected}{kept * bool(missed)}"
     flaw = "too few flows are of real incidents" if flows is None else "it judges flows no better"
-    return False, f"It lowers no further false alarm, and {flaw}."
+    return False, f"It lowers no further false alarm, and {loss if missed else flaw}."
