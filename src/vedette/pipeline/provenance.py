@@ -30,8 +30,12 @@ def provenance(
     baseline: tuple[object, Baseline | None],
     rules: Rulebook | Paths,
     intel: Indicators | Paths,
+    hashes: bool,
 ) -> Provenance:
-    """Models and the baseline come as they were given, and as they were loaded."""
+    """Models and the baseline come as they were given, and as they were loaded.
+
+    Rules and lists can be long, so they are read for their `hashes` only on request.
+    """
     values, defaults = (each.model_dump(mode="json") for each in (settings, Settings()))
     versions = {"vedette": vedette.__version__, "python": platform.python_version()}
     shipped = sorted(Path(pretrained.__file__).parent.glob("*.vedette"))
@@ -45,18 +49,18 @@ def provenance(
             *(_model(None, model_file.read_card(path), is_shipped=True) for path in shipped),
         ],
         baseline=_baseline(*baseline),
-        rules=_rules(rules, settings),
+        rules=_rules(rules, settings, hashes),
         intel=[Used(summary="Loaded by the caller")]
         if isinstance(intel, Indicators)
-        else [_file(path) for path in listed(intel) or listed(settings.intel)],
+        else [_file(path, hashes=hashes) for path in listed(intel) or listed(settings.intel)],
     )
 
 
-def _file(given: object, summary: str = "") -> Used:
+def _file(given: object, summary: str = "", hashes: bool = True) -> Used:
     if not isinstance(given, str | os.PathLike):
         return Used(summary=summary)
     path, sha256 = Path(given).absolute(), None
-    if path.is_file():
+    if hashes and path.is_file():
         with path.open("rb") as file:
             sha256 = hashlib.file_digest(file, "sha256").hexdigest()
     return Used(
@@ -76,8 +80,8 @@ def _baseline(given: object, baseline: Baseline | None) -> Used | None:
     return _file(given, f"{count(len(baseline.hosts), 'host')}, from {when}")
 
 
-def _rules(rules: Rulebook | Paths, settings: Settings) -> list[Used]:
+def _rules(rules: Rulebook | Paths, settings: Settings, hashes: bool) -> list[Used]:
     if isinstance(rules, Rulebook):
         loaded = [count(number, f"{language} rule") for language, number in rules.loaded.items()]
         return [Used(summary=listing(loaded))] if loaded else []
-    return [_file(path) for path in listed(rules) or listed(settings.rules)]
+    return [_file(path, hashes=hashes) for path in listed(rules) or listed(settings.rules)]

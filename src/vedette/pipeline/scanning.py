@@ -1,7 +1,7 @@
 """Scanning evidence, and learning a baseline from it."""
 
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -14,22 +14,22 @@ from vedette.case import behind
 from vedette.case import folder as cases
 from vedette.case.journal import Journal
 from vedette.case.standing import judged
-from vedette.detectors import log_model, user_model
-from vedette.errors import CaseError, ModelError, RuleError, SettingsError
+from vedette.errors import CaseError, SettingsError
 from vedette.events.store import Events, EventStore
 from vedette.events.tables import Table
 from vedette.incidents.analysis import Analysis
 from vedette.incidents.narrowing import Narrowing, Time
 from vedette.incidents.parties import is_alarm
 from vedette.incidents.suppression import Tied, habits_of
-from vedette.learning.model import Model, ModelOrPath, model_of_rows
+from vedette.learning.model import Model, ModelOrPath
 from vedette.paths import Paths, check_outputs, listed
+from vedette.pipeline import equipment
 from vedette.pipeline.provenance import provenance
 from vedette.progress import Progress
 from vedette.readers.evidence import EvidenceReader, Reading
 from vedette.results import Finding, Report
-from vedette.rules.intel.loading import Indicators, load_intel
-from vedette.rules.rulebook import Rulebook, load_rules
+from vedette.rules.intel.loading import Indicators
+from vedette.rules.rulebook import Rulebook
 from vedette.settings import Settings
 
 _DEFAULTS, _SILENT = Settings(), Progress()
@@ -90,49 +90,40 @@ def scan(
     With `digests`, as with a case, each input has its size and SHA-256.
     """
     narrowing = Narrowing(since, until, hosts)
-    rulebook, indicators = _rulebook(rules, settings, progress), _indicators(intel, settings)
+    rulebook = equipment.loaded_rulebook(rules, settings, progress)
+    indicators = equipment.loaded_indicators(intel, settings)
     own = [models] if isinstance(models, Model | str | os.PathLike) else list(models)
-    loaded, normal = _for_scanning(own), _loaded(baseline)
+    loaded, normal = equipment.loaded_models(own), equipment.loaded_baseline(baseline)
     analyse = Analysis(settings, progress, loaded, normal, rulebook, indicators)
-    used = provenance(settings, zip(own, loaded, strict=True), (baseline, normal), rules, intel)
-    outcome = None
+    given = zip(own, loaded, strict=True), (baseline, normal), rules, intel
+    used = provenance(settings, *given, hashes=digests or case is not None)
+
+    def read(store: EventStore, digest_at: Collection[int] | None) -> Reading:
+        matcher = rulebook.matching(store.add)
+        reader = EvidenceReader(store.add, settings, progress, digest_at, matcher=matcher)
+        return reader.read(listed(paths))
+
+    outcome, journal = None, None if case is None else Journal(Path(case))
     earlier: list[Finding] = []
-    if case is None:
+    if case is None or journal is None:
         store = EventStore(settings.event_memory_bytes)
-        reader = EvidenceReader(
-            store.add,
-            settings,
-            progress,
-            () if digests else None,
-            matcher=rulebook.matching(store.add),
-        )
-        reading = reader.read(listed(paths))
+        reading = read(store, () if digests else None)
     else:
         with cases.opened(Path(case), to_write=True) as opened:
             store = EventStore(settings.event_memory_bytes, opened.events_folder)
-            reader = EvidenceReader(
-                store.add,
-                settings,
-                progress,
-                opened.input_sizes(),
-                matcher=rulebook.matching(store.add),
-            )
-            reading = reader.read(listed(paths))
+            reading = read(store, opened.input_sizes())
             opened.add(store, reading.inputs, reading.digests, rulebook.suricata is not None)
-            earlier = opened.findings_by(analyse.unequipped())
-            site = analyse.site(store.tables())
-            outcome = analyse.of_site(site, Journal(Path(case)).rules(), earlier)
+            earlier, site = opened.findings_by(analyse.unequipped()), analyse.site(store.tables())
+            outcome = analyse.of_site(site, journal.rules(), earlier)
             outcome = replace(outcome, incidents=opened.record(outcome.incidents), provenance=used)
             opened.keep(account := opened.account().after(reading, outcome, site.addresses))
             reading = Reading(opened.inputs(), account.passed_over, account.reading_notes)
     events = narrowing.events(store.tables())
     if outcome is None or narrowing.has_range:
-        site = analyse.site(events)
-        outcome = analyse.of_site(
-            site, Journal(Path(case)).rules() if case else (), narrowing.findings(earlier)
-        )
-    if case is not None:
-        outcome = judged(outcome, Journal(Path(case)), site.addresses)
+        site, apart = analyse.site(events), journal.rules() if journal else ()
+        outcome = analyse.of_site(site, apart, narrowing.findings(earlier))
+    if journal:
+        outcome = judged(outcome, journal, site.addresses)
     return ScanResult(
         reading.inputs,
         reading.passed_over,
@@ -185,36 +176,3 @@ def open_case(folder: str | os.PathLike[str]) -> ScanResult:
         report = account.report(case.inputs(), case.incidents())
     report = judged(report, Journal(Path(folder)), account.tied)
     return ScanResult(**vars(report), _events=events, _tied=account.tied)
-
-
-def _loaded(baseline: Baseline | str | os.PathLike[str] | None) -> Baseline | None:
-    return baseline if isinstance(baseline, Baseline | None) else baseline_file.read(baseline)
-
-
-def _rulebook(rules: Rulebook | Paths, settings: Settings, progress: Progress) -> Rulebook:
-    if not isinstance(rules, Rulebook):
-        paths = listed(rules) or listed(settings.rules)
-        rules = load_rules(paths, settings=settings, progress=progress) if paths else Rulebook()
-    if rules.suricata and not rules.suricata.is_for(settings):
-        raise RuleError("these rules were loaded for other networks; give load_rules the settings")
-    if rules.refusals and not any(rules.loaded.values()):
-        first = rules.refusals[0]
-        raise RuleError(f"no rule can be used. {first.file}:{first.line}: {first.reason}.")
-    return rules
-
-
-def _indicators(intel: Indicators | Paths, settings: Settings) -> Indicators | None:
-    if isinstance(intel, Indicators):
-        return intel
-    paths = listed(intel) or listed(settings.intel)
-    return load_intel(paths) if paths else None
-
-
-def _for_scanning(models: Iterable[ModelOrPath]) -> list[Model]:
-    loaded = []
-    for given in models:
-        loaded.append(model_of_rows(given))
-        detector = log_model if loaded[-1].card.sequences else user_model
-        if reason := detector.why_unusable(loaded[-1]):
-            raise ModelError(reason, None if isinstance(given, Model) else given)
-    return loaded

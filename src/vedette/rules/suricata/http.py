@@ -31,7 +31,7 @@ class HttpMessage:
 
 
 def _head(place: Place, head: bytes) -> HttpMessage:
-    line, _, raw = head.lstrip().partition(b"\n")
+    line, _, raw = head.partition(b"\n")
     headers: dict[bytes, tuple[bytes, bytes]] = {}
     for each in re.sub(rb"\r?\n(?=[ \t]+\S)", b"", raw).split(b"\n"):
         name, colon, value = each.partition(b":")
@@ -73,7 +73,7 @@ class HttpReader:
             self._left -= size
             return self.add(b"", self._place)
         if not self._message and self._starts() and b"\n" in self._waiting:
-            self._message = _head(self._place, bytes(self._waiting))
+            self._message = _head(self._place, bytes(self._waiting).lstrip())
         unfinished = [self._message] if self._message and not self._message.is_told else []
         self._message, self._waiting, self._left, self._steps = None, bytearray(), 0, self._read()
         return unfinished
@@ -92,6 +92,8 @@ class HttpReader:
                 yield
                 continue
             place = self._place
+            if waiting[:1].isspace():
+                waiting[:] = waiting.lstrip()
             while not (end := _EMPTY_LINE.search(waiting, 3)) and len(waiting) < HEAD_BYTES:
                 yield
             size = end.end() if end else len(waiting)

@@ -106,7 +106,7 @@ class _Builder:
         self._literals: dict[Buffer, dict[Literal, int]] = defaultdict(dict)
         self._by_port = np.full((len(KINDS), 2, PORTS), -1, np.int32)
         self._sets: dict[tuple[int, ...], int] = {}
-        self._gates: list[tuple[int, ...]] = []
+        self._gates: list[object] = []
         self._contents: list[tuple[int, ...]] = []
         self._texts = bytearray()
 
