@@ -46,6 +46,16 @@ def test_a_match_names_its_flow_and_keeps_no_secret(with_rules, traffic):
     assert "hunter2" not in str([result.findings, result.events("match").rows()])
 
 
+def test_a_site_with_public_addresses_is_told_to_name_them(with_rules, traffic):
+    for number in range(9):
+        traffic.https(number, "198.51.100.7", f"203.0.113.{number}", "bad.example", 100)
+    rule = 'alert tls $HOME_NET any -> any any (tls.sni; content:"bad.example";)'
+    result = with_rules(traffic, rule)
+    assert (result.findings, "198.51.100.7" in result.notes[0]) == ([], True)
+    result = with_rules(traffic, rule, home_networks=["198.51.100.0/24"])
+    assert (result.findings[0].evidence["count"], result.notes) == (9, [])
+
+
 def test_rules_on_names_and_urls_run_on_zeek_logs(hits):
     ends = {"id.orig_h": CLIENT, "id.orig_p": 5000, "id.resp_h": SERVER}
     rows = [

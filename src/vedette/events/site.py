@@ -38,7 +38,7 @@ class Site:
         self._known_hosts = pl.Series(list(known_hosts), dtype=pl.String)
 
     def is_ours(self, addresses: pl.Series) -> pl.Series:
-        return self._is_home(addresses) | addresses.is_in(self._public_hosts.implode())
+        return self._is_home(addresses) | addresses.is_in(self.public_hosts.implode())
 
     def is_surely_ours(self, addresses: pl.Series) -> pl.Series:
         """In the home networks, with nothing inferred."""
@@ -109,7 +109,7 @@ class Site:
         return in_networks(addresses, self._home_networks)
 
     @cached_property
-    def _public_hosts(self) -> pl.Series:
+    def public_hosts(self) -> pl.Series:
         """Of two public hosts that talk, the site's is the one with more peers in the evidence."""
         if not self._infers:
             return self._known_hosts

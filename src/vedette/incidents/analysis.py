@@ -5,7 +5,7 @@ from datetime import UTC, datetime
 
 from vedette.baseline.history import still_learning
 from vedette.baseline.profile import Baseline
-from vedette.detectors import catalogue, log_anomaly, log_model, user_model
+from vedette.detectors import catalogue, log_anomaly, log_model, suricata_rule, user_model
 from vedette.detectors.anomaly import Anomaly
 from vedette.detectors.detector import Context
 from vedette.detectors.intel import Intel
@@ -67,6 +67,8 @@ class Analysis:
         incidents += incidents_of([each for each in findings if each.id in covered], site)
         notes = [*blind_spots(events), *self.suppressions.notes]
         notes += self._rules.notes() + (self._intel.notes if self._intel else [])
+        if self._rules.suricata and self._rules.suricata.has_usual_home:
+            notes += suricata_rule.notes(site)
         notes += [note for model in self._models for note in user_model.notes(model, events)]
         notes += [note for model in self._log_models for note in log_model.notes(model, events)]
         is_compared = Anomaly.id not in self._settings.disabled

@@ -54,6 +54,10 @@ class Ruleset:
     def loaded(self) -> int:
         return len(self.sources)
 
+    @property
+    def has_usual_home(self) -> bool:
+        return _home(Settings()).items() <= self.variables.items()
+
     def is_for(self, settings: Settings) -> bool:
         return given_variables(settings).items() <= self.variables.items()
 
