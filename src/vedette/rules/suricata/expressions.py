@@ -31,7 +31,7 @@ _BUFFERS = {
     "Y": "http.stat_msg",
 }
 # "/^a(b)/Ri,flow:name", where what follows the flags only names groups for the log
-_VALUE = re.compile(r"/(.*)/([A-Za-z]*)\s*(?:,[\w\s:,./-]*)?", re.S)
+_VALUE = re.compile(r"/(.*)/([A-Za-z]*)\s*(?:,[\w\s:,./-]{0,300})?", re.S)
 _ESCAPE = re.compile(r"\\x\{0*([0-9a-fA-F]{1,2})\}|\\x([0-9a-fA-F]{0,2})|\\.", re.S)
 
 

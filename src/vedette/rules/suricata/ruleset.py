@@ -28,7 +28,7 @@ from vedette.rules.suricata.rule import Bit, Rule
 from vedette.settings import Settings
 
 _VARIABLE = re.compile(r"(?:ip|port)?var\s+(\w+)\s+(.+)")
-_CLASS = re.compile(r"config\s+classification\s*:\s*([\w-]+)\s*,\s*(.*?)\s*,\s*(\d{1,3})")
+_CLASS = re.compile(r"config\s+classification\s*:\s*([\w-]+)\s*,(.{0,300}),\s*(\d{1,3})")
 _NOTABLE_BYTES = 1 << 20
 
 
@@ -96,7 +96,9 @@ def _compile(files: Sequence[RuleFile], usual: dict[str, str], given: dict[str, 
             if defined := _VARIABLE.fullmatch(text):
                 definitions[defined[1]] = defined[2]
             elif defined := _CLASS.fullmatch(text):
-                classes[defined[1].lower()] = RuleClass(syntax.shown(defined[2]), int(defined[3]))
+                classes[defined[1].lower()] = RuleClass(
+                    syntax.shown(defined[2].strip()), int(defined[3])
+                )
             else:
                 sources.append(Source(file.name, line, text))
     definitions |= given

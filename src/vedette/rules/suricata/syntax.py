@@ -5,13 +5,12 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 MOST_RULE_BYTES, _MOST_OPTIONS, _MOST_DIGITS = 256 << 10, 500, 20
-# alert http $HOME_NET any -> [192.0.2.1, 192.0.2.9] 80 (msg:"…"; sid:1;)
 _OPTION = re.compile(r"\s*+([^\s:;]++)\s*+(?::((?:[^;\\]++|\\.)*+))?(?:;|$)", re.S)
+# alert http $HOME_NET any -> [192.0.2.1, 192.0.2.9] 80 (msg:"…"; sid:1;)
 _STATEMENT = re.compile(
-    r"(?i:alert|drop|pass|reject\w*|sdrop|block|log)\s+[\w-]+\s+[^(]*(?:\(|\\$|$)"
+    r"(?i:alert|drop|pass|reject\w*|sdrop|block|log)\s+[\w-]+\s"
     r"|(?:ip|port)?var\s+\w+\s|config\s+classification\s*:"
 )
-_COMMENT = re.compile(r'(?:(?<=\))|^\w*var [^#]*+)\s*+(#[^";]*+)$')
 _SWALLOWED = re.compile(r'[\s"](?:content|uricontent|pcre):\s*+!?"')
 _TEXT_PART = re.compile(r"\|([^|]*)\||\\(.)|([^|\\]+)|(.)", re.S)
 
@@ -37,7 +36,7 @@ class Header(NamedTuple):
 def statements(text: str) -> Iterator[tuple[int, str]]:
     """Each rule or definition with its line. One goes on after a backslash, or as in Snort 3."""
     parts: list[str] = []
-    first = 0
+    first, is_rule = 0, False
     lines = [line.strip() for line in re.split(r"\r\n?|\n", text)]
     for number, (line, following) in enumerate(zip(lines, [*lines[1:], ""], strict=True), 1):
         if not line or line.startswith("#"):
@@ -45,18 +44,21 @@ def statements(text: str) -> Iterator[tuple[int, str]]:
         if parts and not parts[-1].endswith("\\") and _STATEMENT.match(line):
             yield first, _joined(parts)
             parts = []
-        first = first if parts else number
-        if "#" in line and (comment := _COMMENT.search(line)):
-            line = line[: comment.start(1)].rstrip()
-        parts.append(line)
-        is_open = (
-            not line.endswith(")") and _STATEMENT.match(parts[0]) and "(" in "".join(parts[:2])
-        )
+        if not parts:
+            first, is_rule = number, bool(_STATEMENT.match(line))
+        parts.append(line := _without_comment(line))
+        is_open = is_rule and not line.endswith(")") and (len(parts) > 1 or "(" in line)
         if not (line.endswith("\\") or is_open or following.startswith("(")):
             yield first, _joined(parts)
             parts = []
     if parts:
         yield first, _joined(parts)
+
+
+def _without_comment(line: str) -> str:
+    mark = line.find("#", max(line.rfind(";"), line.rfind('"')) + 1)
+    code = line[:mark].rstrip() if mark > 0 else line
+    return code if code.endswith(")") or "var " in code[:8] else line
 
 
 def _joined(parts: list[str]) -> str:
@@ -67,7 +69,7 @@ def split(rule: str) -> tuple[Header, list[tuple[str, str]]]:
     if len(rule) > MOST_RULE_BYTES:
         raise Unusable(f"it is longer than {MOST_RULE_BYTES:,} bytes", "too large")
     head, bracket, rest = rule.partition("(")
-    parts = re.sub(r"\s++(?=[,\]])|(?<=[,\[!])\s++", "", head).split()
+    parts = re.sub(r" (?=[,\]])|(?<=[,\[!]) ", "", " ".join(head.split())).split()
     if not bracket or len(parts) not in (2, len(Header._fields)):
         raise Unusable("it is not of the form ACTION PROTOCOL FROM PORT -> TO PORT (OPTIONS)")
     if not (rest := rest.rstrip("; \t")).endswith(")"):
