@@ -150,3 +150,26 @@ def test_a_case_of_format_2_opens_whole():
     (incident,) = stored.incidents
     assert incident.stages == ["Credential Access", "Lateral Movement"]
     assert [len(stored.events(table)) for table in ("log", "rpc", "action")] == [22, 3, 1]
+
+
+def test_a_case_of_format_3_opens_whole_and_grows(add, case):
+    shutil.copytree(Path(__file__).parent / "stored/case-3", case)
+    stored, opened = vedette.open_case(case), vedette.Investigation(case)
+
+    def judged(result):
+        return {
+            each.findings[0].sources[0]: (each.verdict, [note.text for note in each.notes])
+            for each in result.incidents
+            if each.verdict
+        }
+
+    expected = {"10.0.0.5": ("real", ["The desk is off the network."])}
+    assert judged(stored) == expected | {"203.0.113.66": ("false", [])}
+    assert [(each.reason, each.findings) for each in stored.suppressed] == [("Our own audit", 1)]
+    assert opened.queue().states == {"open": 0, "real": 1, "false": 1, "suppressed": 1}
+    assert opened.search("").tables == {"auth": 24, "http": 1, "match": 1, "file": 1}
+    assert opened.search("sid:1000001").tables == opened.search("1000001").tables == {"match": 1}
+    assert stored.events("file")["name"].to_list() == ["setup.exe"]
+    assert stored.provenance.rules[0].path == "/evidence/local.rules"
+    grown = add(failures(0, 12))
+    assert (judged(grown), grown.suppressed) == (judged(stored), stored.suppressed)
