@@ -57,7 +57,9 @@ class Journal:
         with self._opened() as connection:
             if known is not None:
                 kept = [time for (time,) in connection.execute(f"SELECT time {anchored}")]
-                known = known.filter(pl.col("time").is_in(pl.Series(kept, dtype=str).implode()))
+                known = known.filter(
+                    pl.col("time").is_in(pl.Series(kept, dtype=pl.String).implode())
+                )
             last = 0 if known is None else known["entry"].max() or 0
             rows = connection.execute(f"SELECT * {anchored} AND id > ?", (last,)).fetchall()
         texts = dict.fromkeys(("kind", "time", "text", "findings"), pl.String)

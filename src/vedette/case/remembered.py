@@ -2,8 +2,10 @@
 
 import threading
 from datetime import UTC, datetime
+from functools import reduce
 from ipaddress import IPv4Network
 
+import numpy as np
 import polars as pl
 
 from vedette.case.folder import Case
@@ -44,26 +46,27 @@ def _covered(
 ) -> dict[Suppression, set[str]]:
     """Only the findings that a rule may cover are read for it."""
     tied = case.account().tied
-    rows = outline.with_row_index("row")
+    rows = outline.drop("words", "parties").rechunk().with_row_index("row")
     sources, targets = (
         rows.select("row", party=side).explode("party").drop_nulls()
         for side in ("sources", "targets")
     )
     kinds = rows.select("finding", "kind", "detector", both=pl.format("{}:{}", "detector", "rule"))
-    anomalies = rows.filter(kind="anomaly").select("finding", party=pl.col("sources").list.first())
+    # An anomaly may be the echo of a finding of any kind.
+    anomalies = rows.filter(kind="anomaly").group_by(pl.col("sources").list.first())
+    echoes = dict(anomalies.agg("finding").iter_rows())
     covered = {}
     for rule in rules:
-        numbers = rows["row"]
-        for parties, party in ((sources, rule.host), (targets, rule.target)):
-            if party is not None:
-                having = parties.filter(_is_in(party, tied))["row"]
-                numbers = numbers.filter(numbers.is_in(having.implode()))
-        own = kinds[numbers].with_columns(rows["sources"].gather(numbers))
-        if rule.kind:
-            own = own.filter(pl.any_horizontal(pl.col("kind", "detector", "both") == rule.kind))
-        # An anomaly may be the echo of a finding of any kind.
-        echoes = anomalies.filter(pl.col("party").is_in(own["sources"].explode().implode()))
-        findings = case.findings([*own["finding"], *echoes["finding"]])
+        having = [
+            parties.filter(_is_in(party, tied))["row"].to_numpy()
+            for parties, party in ((sources, rule.host), (targets, rule.target))
+            if party is not None
+        ]
+        own = kinds[reduce(np.intersect1d, having)] if having else kinds
+        ids = {id for id, *names in own.iter_rows() if rule.kind in (None, *names)}
+        findings = case.findings(list(ids))
+        others = {id for f in findings for source in f.sources for id in echoes.get(source, ())}
+        findings += case.findings(list(others - ids))
         covered[rule] = set(covering([rule], findings, tied))
     return covered
 
