@@ -39,8 +39,8 @@ def test_the_demo_prints_what_the_readme_shows(run, tmp_path):
     status, output, errors = run("demo")
     assert (status, "synthetic" in errors) == (0, True)
     assert output.split("\n\n")[1] in (ROOT / "README.md").read_text()
-    assert "broke into" in (tmp_path / "vedette-demo/report.html").read_text()
-    assert run("scan", "vedette-demo")[1] == output
+    assert "broke into" in (tmp_path / "vedette-demo.html").read_text()
+    assert run("scan", "vedette-demo")[1:] == (output, "")
 
 
 def test_json_from_standard_input(run, demo_files):

@@ -213,10 +213,11 @@ def flows(
 @app.command()
 def demo(
     folder: Annotated[
-        Path, typer.Option("-o", "--output", metavar="DIR", help="For the evidence and its report.")
+        Path, typer.Option("-o", "--output", metavar="DIR", help="Where the evidence is written.")
     ] = Path("vedette-demo"),
     format: ReportFormatOption = ReportFormat.TEXT,
     show_all: ShowAll = False,
+    page: Page = Path("vedette-demo.html"),  # outside the folder, so that a scan of it is clean
 ) -> None:
     """Write a synthetic break-in amid ordinary traffic to files, and scan it. Nothing is sent."""
     from vedette.demo.scenario import write_scenario
@@ -226,7 +227,7 @@ def demo(
     with working() as progress:
         result = vedette.scan(paths, digests=True, progress=progress)
     present(result, format, show_all)
-    write_page(result, folder / "report.html")
+    write_page(result, page)
 
 
 app.command()(reporting.report)
