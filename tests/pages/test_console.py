@@ -232,3 +232,9 @@ def test_the_manual_and_the_openapi_page_list_every_call(shared):
     page = ask(shared, "/docs").content.decode()
     for path, methods in ask(shared, "/api/openapi.json").json["paths"].items():
         assert path in page and all(f"{method.upper()} {path}`" in manual for method in methods)
+
+
+def test_a_body_that_is_not_declared_json_is_told_so(shared):
+    form = "application/x-www-form-urlencoded"  # as `curl -d` sends it
+    answer = ask(shared, "/api/suppressions", "POST", {"reason": "x"}, Content_Type=form)
+    assert (answer.status, "Content-Type: application/json" in answer.json["detail"]) == (415, True)

@@ -126,7 +126,7 @@ def test_pictures_show_what_was_measured(proofs):
     ]
     assert "new ports in 5 min" in proofs["flow-model"].picture.lanes[0].label
     assert "CreateServiceW updater" in [e.label for e in proofs["remote-execution"].picture.lanes]
-    assert all(each.picture and each.sample and each.advice for each in proofs.values())
+    assert all(each.picture and each.sample and each.guidance for each in proofs.values())
 
 
 def test_a_sample_is_scaled_to_the_whole_and_says_so():
@@ -194,13 +194,25 @@ def test_thousands_of_incidents_make_a_page_that_can_be_sent():
         "sekurlsa::pth /user:eve /ntlm:hunter2",
         "curl https://eve:hunter2@example.com/?token=hunter2",
         '{"masterUserPassword":"hunter2"}',
+        "echo 'root:hunter2 x' | sudo chpasswd",
+        "7z a -phunter2 x.7z /etc",
+        r"C:\tools\rar.exe a -hphunter2 x.rar",
+        "smbclient //dc/c -U eve%hunter2",
+        "useradd -m -p hunter2 eve",
+        "plink -pw hunter2 eve@dc",
+        '$adminPassword = "hunter2"',
+        "/login?next=%2Fa%3Ftoken%3Dhunter2%26b%3D1",
+        "User: eve; ClearPassword: hunter2 x. 2 matches in 3 s.",
+        "cs-cookie: a=1; id=hunter2. Sigma rule.",
     ],
 )
 def test_secrets_stay_out(command):
     told = finding(reason=command, title=command, evidence={"details": [command]})
     actions = events_of("x")["action"].with_columns(detail=pl.lit(command), subject=pl.lit(command))
-    page = page_of([incident([told])], Behind({"action": actions}, {"action": 3}))
-    assert "hunter2" not in page and "***" in page
+    lines = events_of("x")["log"].with_columns(message=pl.lit(command))
+    for table, rows in (("action", actions), ("log", lines)):
+        page = page_of([incident([told])], Behind({table: rows}, {table: 3}))
+        assert "hunter" not in page and "***" in page
 
 
 def test_bodies_and_headers_stay_out_and_ordinary_text_stays_whole():
@@ -213,7 +225,7 @@ def test_bodies_and_headers_stay_out_and_ordinary_text_stays_whole():
     matches = {"matches": [{"User": "eve", "ClearPassword": "hunter2"}]}
     page = page_of([incident([finding(evidence=matches)])])
     assert "<td>eve</td>" in page and "hunter2" not in page
-    for words in ("net user eve /add", "mkdir -p /tmp/x", "Change the guessed password."):
+    for words in ("net user eve /add", "mkdir -p /tmp/x", "Change the password: it was guessed."):
         assert text.without_secrets(words) == words
 
 
@@ -245,3 +257,25 @@ def test_any_stretch_of_time_has_a_few_labels(start, exponent):
         start, start + timedelta(seconds=10**exponent - 1).total_seconds()
     ).ticks()
     assert 1 <= len(ticks) <= 7 and len({each.label for each in ticks}) == len(ticks)
+
+
+@pytest.mark.parametrize(
+    ("days", "labels"), [(150, ["Jun 2024", "Jul 2024"]), (1800, ["2025", "2026"])]
+)
+def test_months_and_years_are_marked_where_they_begin(days, labels):
+    period = charts.Period(START.timestamp(), START.timestamp() + days * 86_400)
+    ticks = period.ticks()
+    begins = START.replace(hour=0, **({"month": 6} if days < 365 else {"year": 2025, "month": 1}))
+    assert [each.label for each in ticks[:2]] == labels
+    assert ticks[0].percent == round((begins - START) / timedelta(days) * 100, 1)
+
+
+@pytest.mark.parametrize("arguments", [["--help"], ["scan", "a.log"]])
+def test_a_plain_command_imports_nothing_of_the_pages(tmp_path, arguments):
+    (tmp_path / "a.log").write_text("2024-05-01T10:00:00+00:00 web cron[1]: started\n" * 3)
+    command = [sys.executable, "-X", "importtime", "-m", "vedette", *arguments]
+    done = subprocess.run(command, capture_output=True, text=True, cwd=tmp_path, check=True)
+    assert "vedette.cli.reporting" in done.stderr
+    assert not re.findall(
+        r"vedette\.(?:console|outputs\.pages)|jinja2|fastapi|uvicorn", done.stderr
+    )

@@ -53,6 +53,8 @@ def _static(name: str) -> str:
 
 def _explained(request: Request, error: Exception) -> Response:
     match error:
+        case RequestValidationError() if isinstance(error.body, bytes):
+            status, reason = 415, "send the body as JSON, with `Content-Type: application/json`"
         case RequestValidationError():
             first = error.errors()[0]
             status, reason = 422, f"{first['loc'][-1]}: {first['msg']}"

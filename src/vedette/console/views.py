@@ -9,7 +9,7 @@ from starlette.responses import HTMLResponse
 from vedette.case.investigation import Investigation
 from vedette.case.query import term
 from vedette.console.subjects import own_fields
-from vedette.outputs.pages import proof, rendering, text
+from vedette.outputs.pages import rendering, samples, text
 
 _LONGEST_PIVOT = 300
 
@@ -27,7 +27,8 @@ class Views:
             party_url=lambda role, name: self.url(role, name=name),
             finding_url=lambda id: self.url("findings", id),
             own_fields=own_fields,
-            telling_columns=proof.telling_columns,
+            telling_columns=samples.telling_columns,
+            headings=samples.HEADINGS,
         )
         for name in self._pages.list_templates(["html"]):  # compiled before anyone waits for them
             self._pages.get_template(name)

@@ -17,6 +17,7 @@ from vedette.phrases import span
 WIDTH, HEIGHT, MOST_LANES = 400, 100, 8
 _MOST_DOTS, _MOST_TICKS, _FEWEST_BARS, _MOST_BARS = 900, 6, 16, 90
 _HOUR, _DAY = 3600, 86_400
+_MONTH, _YEAR = 30 * _DAY, 365 * _DAY
 _TIME_STEPS = (
     *(1, 2, 5, 10, 15, 30, 60, 120, 300, 600, 900, 1800),
     *(hours * _HOUR for hours in (1, 2, 3, 6, 12)),
@@ -101,14 +102,23 @@ class Period(NamedTuple):
 
     def ticks(self) -> list[Tick]:
         step = int(_step(self.length, _MOST_TICKS, _TIME_STEPS))
-        forms = ((60, "%H:%M:%S"), (6 * _HOUR, "%H:%M"), (_DAY, "%d %b %Hh"), (122 * _DAY, "%d %b"))
-        form = next((form for below, form in forms if step < below), "%b %Y")
-        times = range(math.ceil(self.start / step) * step, math.floor(self.end) + 1, step)
+        forms = ((60, "%H:%M:%S"), (6 * _HOUR, "%H:%M"), (_DAY, "%d %b %Hh"), (_MONTH, "%d %b"))
+        form = next((form for below, form in (*forms, (_YEAR, "%b %Y")) if step < below), "%Y")
+        times = self._multiples(step) if step < _MONTH else self._months(round(step / _YEAR * 12))
         return [
             Tick(round(percent, 1), datetime.fromtimestamp(time, UTC).strftime(form))
             for time in times
             if 2 <= (percent := (time - self.start) / self.length * 100) <= 98
         ]
+
+    def _multiples(self, step: int) -> Sequence[float]:
+        return range(math.ceil(self.start / step) * step, math.floor(self.end) + 1, step)
+
+    def _months(self, step: int) -> Sequence[float]:
+        """The first day of every so many, as months differ in length."""
+        first, last = (datetime.fromtimestamp(time, UTC).year for time in self)
+        months = (month for month in range(first * 12, last * 12 + 12) if month % step == 0)
+        return [datetime(m // 12, m % 12 + 1, 1, tzinfo=UTC).timestamp() for m in months]
 
 
 class Scale(NamedTuple):
@@ -128,6 +138,15 @@ class Scale(NamedTuple):
 
     def ticks(self, words: Wording) -> list[Tick]:
         return [Tick(100 - share * 100, words(self.top * share)) for share in (0, 0.5, 1)]
+
+
+def marks(rows: pl.DataFrame, value: pl.Expr, group: pl.Expr | str) -> pl.DataFrame:
+    """Events as the drawing functions take them."""
+    return rows.select(
+        time=pl.col("time").dt.epoch("us") / 1e6,
+        value=value.cast(pl.Float64).fill_null(0),
+        group=pl.lit(group) if isinstance(group, str) else group,
+    )
 
 
 def dots(
@@ -186,16 +205,23 @@ def totals(
 
 
 def moments(title: str, rows: pl.DataFrame) -> Lanes:
-    """A lane for each of the commonest names in `group`, with a dot whenever it happened."""
+    """A lane for each of the commonest names in `group`, with a dot whenever it happened.
+
+    Those with a row that `is_main` come first, and the others are grey.
+    """
     period, x = _period_of(rows), pl.col("x")
     groups = rows.with_columns(x=period.xs(pl.col("time"))).group_by("group")
-    found = groups.agg(x.unique().sort(), len=pl.sum("value"), first=pl.min("time"))
-    shown = found.sort("len", "first", "group", descending=[True, False, False]).head(MOST_LANES)
-    lanes = [
-        Lane(name, [Series("", "main", "dots", "".join(f"M{x} 50h0" for x in xs))], f"{times:,.0f}")
-        for name, xs, times, _ in shown.sort("first", "group").rows()
-    ]
-    note = f"The {MOST_LANES} commonest of {len(found):,}." if len(found) > MOST_LANES else ""
+    found = groups.agg(
+        x.unique().sort(), pl.col("is_main").any(), len=pl.sum("value"), first=pl.min("time")
+    )
+    ranked = found.sort("is_main", "len", "first", "group", descending=[True, True, False, False])
+    shown = ranked.head(MOST_LANES).sort(~pl.col("is_main"), "first", "group")
+    lanes = []
+    for name, xs, is_main, times, _ in shown.rows():
+        path = "".join(f"M{x} 50h0" for x in xs)
+        tone = "main" if is_main else "quiet"
+        lanes.append(Lane(name, [Series("", tone, "dots", path)], f"{times:,.0f}"))
+    note = f"{MOST_LANES} of {len(found):,} sorts are shown." if len(found) > MOST_LANES else ""
     return Lanes(title, lanes, period.ticks(), note)
 
 

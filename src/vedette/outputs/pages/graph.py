@@ -12,6 +12,7 @@ from vedette.results import Finding, Severity
 WIDTH, NODE_HEIGHT = 380, 38
 _ROW_HEIGHT, _MOST_ROWS, _MOST_IN_ROW, _MOST_TARGETS, _WIDEST, _GAP = 98, 6, 3, 3, 190, 8
 _LETTER_WIDTH = 6.7
+_BROAD_KINDS = ("signature", "host-behaviour", "cloud-behaviour")  # their stage says more
 
 
 class Party(NamedTuple):
@@ -68,11 +69,11 @@ def graph_of(findings: Sequence[Finding], names: Mapping[str, str]) -> Graph | N
     for (source, target), finding in pairs:
         if nodes[source] != nodes[target]:
             touch = touches[nodes[source], nodes[target]]
-            touch.kinds[finding.kind.replace("-", " ")] = None
+            stage = finding.tactic.lower() if finding.kind in _BROAD_KINDS else ""
+            touch.kinds[stage or finding.kind.replace("-", " ")] = None
             touch.severity = max(touch.severity, finding.severity)
-    edges = [
-        _edge(source, target, touch, [*touches]) for (source, target), touch in touches.items()
-    ]
+    edges = [_edge(*ends, touch, [*touches]) for ends, touch in touches.items()]
+    edges.sort(key=lambda each: each.severity.rank)  # where heads meet, the worst lies on top
     height = max(*(node.y + NODE_HEIGHT for node in nodes.values()), *(e.y + 8 for e in edges), 0)
     return Graph([*dict.fromkeys(nodes.values())], edges, height + 2)
 

@@ -10,85 +10,35 @@ from vedette.events.tables import Table, end_time
 from vedette.learning.model import Driver
 from vedette.outputs.pages import charts
 from vedette.outputs.pages.charts import Lane, Lanes, Picture, short
+from vedette.outputs.pages.deeds import deeds_of
 from vedette.phrases import size, span
 from vedette.results import Finding
 
 Rows = Mapping[Table, pl.DataFrame]  # none is empty; a row stands for `weight` events
 
 _ONE = pl.col("weight")
+_TOGETHER = 0.5  # seconds: what follows sooner is part of the same check-in
 _OUTCOMES = {"failed": "main", "unknown": "quiet", "succeeded": "alarm"}
 _REPLIES = {"refused": "main", "no answer": "quiet", "answered": "alarm"}
 _STATUSES = {"4xx": "main", "5xx": "second", "no answer seen": "quiet", "2xx or 3xx": "alarm"}
-
-
-def _words(*columns: str | pl.Expr) -> pl.Expr:
-    return pl.concat_str(columns, separator=" ", ignore_nulls=True)
-
-
-def _last_part(column: str) -> pl.Expr:
-    """Of a path only: a piece of a command line could not be masked."""
-    return pl.col(column).str.replace(r"^(?:\S*/|.*\\)([^\\/\s:]+)$", "$1")
 
 
 def _either(flag: pl.Expr, yes: str, no: str, unknown: str) -> pl.Expr:
     return pl.when(flag).then(pl.lit(yes)).when(~flag).then(pl.lit(no)).otherwise(pl.lit(unknown))
 
 
-_TO = pl.format("→ {}", "dst")
-_ACT = pl.coalesce(pl.col("action").replace("call", None), "operation")
-_DEEDS = {
-    Table.FLOW: _words(pl.format("{}/{}", "dst_port", "protocol"), _TO),
-    Table.DNS: _words("query"),
-    Table.HTTP: _words("method", pl.col("uri").str.replace(r"\?.*", "")),
-    Table.TLS: _words(pl.coalesce("server_name", "dst")),
-    Table.AUTH: _words("user", pl.format("from {}", "src"), _TO),
-    Table.TICKET: _words("service", "cipher"),
-    Table.SMB: _words("action", pl.coalesce("path", "share")),
-    Table.RPC: _words(pl.coalesce("operation", "interface"), "subject"),
-    Table.DHCP: _words("mac", "address"),
-    Table.ARP: pl.format("{} as {}", "src_mac", "src"),
-    Table.ICMP: _words(pl.format("type {}", "type"), _TO),
-    Table.ALERT: _words("src", _TO),
-    Table.MATCH: _words("src", _TO),
-    Table.LOG: _words(pl.col("message").str.replace_all(r"\d+", "#").str.head(120)),
-    Table.ACTION: _words(_ACT, _last_part("subject")),
-}
-_GENERAL: set[Table] = {Table.FLOW, Table.LOG}  # drawn only where no other table says more
-_BROADLY = {Table.ACTION: _ACT, Table.SMB: _words("action"), Table.AUTH: _words("src", _TO)}
+def picture_of(finding: Finding, rows: Rows, own: int) -> Picture | None:
+    """A kind that is not known here gets its events in order of time.
 
-
-def picture_of(finding: Finding, rows: Rows) -> Picture | None:
-    """A kind that is not known here gets its events in order of time."""
-    own = _BY_DETECTOR.get(finding.detector) or _BY_KIND.get(finding.kind)
+    `own` is how many of the rows are the finding's, or 0 if all are.
+    """
+    drawing = _BY_DETECTOR.get(finding.detector) or _BY_KIND.get(finding.kind)
     return (
         _contributions(finding)
         or _departures(finding)
-        or (own and own(finding, rows))
-        or _deeds(rows)
+        or (drawing and drawing(finding, rows))
+        or deeds_of(rows, own)
     )
-
-
-def _marks(rows: pl.DataFrame, value: pl.Expr, group: pl.Expr | str) -> pl.DataFrame:
-    return rows.select(
-        time=pl.col("time").dt.epoch("us") / 1e6,
-        value=value.cast(pl.Float64).fill_null(0),
-        group=pl.lit(group) if isinstance(group, str) else group,
-    )
-
-
-def _deeds(rows: Rows) -> Picture | None:
-    telling = [table for table in rows if table not in _GENERAL] or list(rows)
-    if not telling:
-        return None
-
-    def named(names: Mapping[Table, pl.Expr]) -> pl.DataFrame:
-        words = {table: names.get(table, pl.lit("")).replace("", table) for table in telling}
-        return pl.concat(_marks(rows[t], _ONE, words[t].fill_null(str(t))) for t in telling)
-
-    marks = named(_DEEDS)
-    if marks["group"].n_unique() > charts.MOST_LANES:
-        marks = named(_DEEDS | _BROADLY)
-    return charts.moments("What happened, and when", marks)
 
 
 def _contributions(finding: Finding) -> Picture | None:
@@ -103,6 +53,8 @@ def _contributions(finding: Finding) -> Picture | None:
 
 
 def _departures(finding: Finding) -> Picture | None:
+    if finding.evidence.get("days") == 0:  # with no past, nothing is usual yet
+        return None
     lanes = []
     for each in _records(finding, "departures", "measure", "value", "usual"):
         known, most = MEASURES.get(each["measure"]), max(each["value"], each["usual"]) or 1
@@ -132,10 +84,13 @@ def _intervals(finding: Finding, rows: Rows) -> Picture | None:
     table = max((each for each in views if each in rows), key=lambda t: len(rows[t]), default=None)
     if table is None:
         return None
-    marks = _marks(rows[table], _ONE, "gap").sort("time")
-    gaps = marks.with_columns(value=pl.col("time").diff() / pl.col("value")).filter(
-        pl.col("value") > 0
-    )
+    check_ins = rows[table].sort("time")
+    if table == Table.FLOW:  # a failed attempt from the same port again is a repeated SYN
+        is_empty = pl.col("src_bytes") + pl.col("dst_bytes") == 0
+        check_ins = check_ins.remove(is_empty & (pl.col("src_port") == pl.col("src_port").shift()))
+    gaps = charts.marks(check_ins, _ONE, "gap")
+    gaps = gaps.with_columns(value=pl.col("time").diff() / pl.col("value"))
+    gaps = gaps.filter(pl.col("value") >= _TOGETHER)
     if gaps.is_empty():
         return None
     # A few long pauses would flatten the beat.
@@ -151,7 +106,7 @@ def _connections(finding: Finding, rows: Rows) -> Picture | None:
     if (flows := rows.get(Table.FLOW)) is None:
         return None
     ends = _as_ended(flows)
-    changes = pl.concat([_marks(flows, _ONE, "open"), _marks(ends, -_ONE, "open")])
+    changes = pl.concat([charts.marks(flows, _ONE, "open"), charts.marks(ends, -_ONE, "open")])
     return charts.totals("Connections open at once", changes, {"open": "main"})
 
 
@@ -170,7 +125,7 @@ def _ports(finding: Finding, rows: Rows) -> Picture | None:
     if (flows := rows.get(Table.FLOW)) is None:
         return None
     return charts.dots(
-        "Ports tried, over time", _marks(flows, pl.col("dst_port"), _reply()), _REPLIES
+        "Ports tried, over time", charts.marks(flows, pl.col("dst_port"), _reply()), _REPLIES
     )
 
 
@@ -179,13 +134,15 @@ def _addresses(finding: Finding, rows: Rows) -> Picture | None:
     if table not in rows:
         return None
     firsts = rows[table].sort("time").unique("dst", keep="first")
-    return charts.totals("Addresses tried so far", _marks(firsts, _ONE, "tried"), {"tried": "main"})
+    return charts.totals(
+        "Addresses tried so far", charts.marks(firsts, _ONE, "tried"), {"tried": "main"}
+    )
 
 
 def _packets(finding: Finding, rows: Rows) -> Picture | None:
     if (flows := rows.get(Table.FLOW)) is None:
         return None
-    marks = _marks(flows, pl.col("src_packets") * _ONE, "packets")
+    marks = charts.marks(flows, pl.col("src_packets") * _ONE, "packets")
     return charts.bars("Packets of the flows that began", marks, {"packets": "main"})
 
 
@@ -195,9 +152,9 @@ def _logins(finding: Finding, rows: Rows) -> Picture | None:
     success = pl.col("success")
     failures = pl.max_horizontal("failures", (~success).cast(pl.UInt32)).fill_null(0)
     parts = [
-        _marks(logins.filter(failures > 0), failures * _ONE, "failed"),
-        _marks(logins.filter(success.is_null(), failures == 0), _ONE, "unknown"),
-        _marks(logins.filter(success), _ONE, "succeeded"),
+        charts.marks(logins.filter(failures > 0), failures * _ONE, "failed"),
+        charts.marks(logins.filter(success.is_null(), failures == 0), _ONE, "unknown"),
+        charts.marks(logins.filter(success), _ONE, "succeeded"),
     ]
     return charts.bars("Logins", pl.concat(parts), _OUTCOMES)
 
@@ -208,21 +165,21 @@ def _requests(finding: Finding, rows: Rows) -> Picture | None:
     status = pl.col("status")
     refusal = _either(status >= 500, "5xx", "4xx", "no answer seen")
     group = pl.when(status < 400).then(pl.lit("2xx or 3xx")).otherwise(refusal)
-    return charts.bars("Requests", _marks(requests, _ONE, group), _STATUSES)
+    return charts.bars("Requests", charts.marks(requests, _ONE, group), _STATUSES)
 
 
 def _look_ups(finding: Finding, rows: Rows) -> Picture | None:
     if (queries := rows.get(Table.DNS)) is None:
         return None
     group = _either(pl.col("response_code") == 0, "answered", "refused", "no answer")
-    marks = _marks(queries, _ONE, group.replace("refused", "failed"))
+    marks = charts.marks(queries, _ONE, group.replace("refused", "failed"))
     return charts.bars("Look-ups", marks, {"failed": "main"} | _REPLIES)
 
 
 def _name_lengths(finding: Finding, rows: Rows) -> Picture | None:
     if (queries := rows.get(Table.DNS)) is None:
         return _volume(finding, rows)
-    marks = _marks(queries, pl.col("query").str.len_chars(), "name")
+    marks = charts.marks(queries, pl.col("query").str.len_chars(), "name")
     return charts.dots("Characters in each name asked for", marks, {"name": "main"})
 
 
@@ -231,9 +188,9 @@ def _volume(finding: Finding, rows: Rows) -> Picture | None:
         return None
     ends = _as_ended(flows)
     parts = [
-        _marks(flows.head(1), pl.lit(0), "sent"),
-        _marks(ends, pl.col("src_bytes") * _ONE, "sent"),
-        _marks(ends, pl.col("dst_bytes") * _ONE, "received"),
+        charts.marks(flows.head(1), pl.lit(0), "sent"),
+        charts.marks(ends, pl.col("src_bytes") * _ONE, "sent"),
+        charts.marks(ends, pl.col("dst_bytes") * _ONE, "received"),
     ]
     tones = {"sent": "main", "received": "quiet"}
     return charts.totals("Bytes so far, as each connection ended", pl.concat(parts), tones, size)
@@ -243,7 +200,7 @@ def _pings(finding: Finding, rows: Rows) -> Picture | None:
     if (packets := rows.get(Table.ICMP)) is None:
         return None
     group = _either(pl.col("type").is_in([8, 128]), "request", "reply", "reply")
-    marks = _marks(packets, pl.col("bytes"), group)
+    marks = charts.marks(packets, pl.col("bytes"), group)
     return charts.dots("Bytes in each ping", marks, {"reply": "quiet", "request": "main"})
 
 

@@ -6,112 +6,101 @@ import polars as pl
 
 from vedette.case.behind import Behind
 from vedette.detectors.catalogue import DETECTORS
-from vedette.events.tables import SCHEMAS, Table
+from vedette.events.tables import Table
+from vedette.outputs.pages import samples
 from vedette.outputs.pages.charts import Picture
 from vedette.outputs.pages.pictures import picture_of
+from vedette.outputs.pages.samples import Sample
 from vedette.outputs.pages.text import field_worded, label, worded
 from vedette.results import Finding
 
 MOST_EVENTS = 20_000  # of a table, to draw from
-_MOST_SAMPLES, _MOST_FACTS = 4, 40
+_MOST_FACTS = 40
 _TOLD_ELSEWHERE = ("source_count", "target_count", "features", "departures", "corroborated_by")
-# Bodies, headers and Windows's raw fields are left out: a secret is likeliest there.
-_COLUMNS = {
-    Table.FLOW: "src dst dst_port protocol state duration src_bytes dst_bytes",
-    Table.DNS: "src response_code query answers",
-    Table.HTTP: "src status method host uri",
-    Table.TLS: "src dst server_name version ja4",
-    Table.AUTH: "src dst service user success failures error",
-    Table.TICKET: "src user service cipher success",
-    Table.SMB: "src dst action share path success",
-    Table.RPC: "src dst interface operation subject program",
-    Table.ARP: "src_mac src dst_mac dst is_reply",
-    Table.ICMP: "src dst type code bytes",
-    Table.ALERT: "src dst dst_port rule_id signature",
-    Table.MATCH: "src dst dst_port name rule_id signature",
-    Table.LOG: "host program event_id message",
-    Table.ACTION: "host user program action operation subject detail",
-}
-
-
-@dataclass(frozen=True)
-class Sample:
-    table: str
-    total: int
-    columns: list[str]
-    rows: list[list[str]]
+_FOR_LINKING = ("group", "is_stage", "is_inside", "lifted")
+_COUNTS = ("count", "times", "requests")  # the measures that say how many events are its own
+_SAYING_NOTHING = ("unknown", "unlikely", "none")
 
 
 @dataclass(frozen=True)
 class Proof:
     picture: Picture | None
     sample: Sample | None
-    examples: Sample | None  # as the detector chose them, such as the payloads of an injection
+    matches: Sample | None
+    guidance: list[tuple[str, str]]
     facts: list[tuple[str, str]]
-    advice: str
-    harmless: str
 
 
 def proof_of(finding: Finding, behind: Behind) -> Proof:
+    """`behind` can be all that its parties did in its time, and so more than it is about."""
     rows = {
-        Table(name): events.with_columns(weight=behind.totals[name] / len(events))
+        Table(name): events.with_columns(
+            weight=behind.totals[name] / len(events), is_pointed_at=_is_pointed_at(finding)
+        )
         for name, events in behind.rows.items()
         if len(events)
     }
-    picture = picture_of(finding, rows)
-    is_sampled = any(len(events) < behind.totals[table] for table, events in rows.items())
-    if picture and picture.times and is_sampled:
-        picture = replace(picture, note=f"Estimated from an even sample. {picture.note}")
-    first = next(iter(rows), None)
-    detector = DETECTORS.get(finding.detector)
+    totals, counted = behind.totals, _counted(finding)
+    pointed = {t: own for t, each in rows.items() if len(own := each.filter("is_pointed_at"))}
+    if counted and any(len(own) >= counted for own in pointed.values()):
+        rows = {table: own.with_columns(weight=1.0) for table, own in pointed.items()}
+        totals = {table: len(own) for table, own in pointed.items()}
+    elif counted and pointed:
+        rows = {table: rows[table] for table in pointed}
+    has_others = any(0 < counted < totals[table] for table in rows)
+    picture = picture_of(finding, rows, counted if has_others else 0)
+    if picture and picture.times:
+        is_sampled = any(len(events) < totals[table] for table, events in rows.items())
+        notes = (
+            f"The finding counts {counted:,}; the rest is what else its parties did then."
+            * has_others,
+            "Estimated from an even sample." * is_sampled,
+            picture.note,
+        )
+        picture = replace(picture, note=" ".join(filter(None, notes)))
+    first = next(iter(pointed or rows), None)
     return Proof(
         picture,
-        _sample(finding, first, rows[first], behind.totals[first]) if first else None,
-        _examples(finding),
+        samples.of_events(finding, first, rows[first], totals[first], has_others)
+        if first
+        else None,
+        samples.of_matches(finding),
+        _guidance(finding),
         _facts(finding),
-        *((detector.advice, detector.harmless) if detector else ("", "")),
     )
 
 
-def telling_columns(table: str) -> list[str]:
-    """The few columns that say what an event of this table was."""
-    known = _COLUMNS.get(Table(table), "").split()
-    return known or [
-        name for name in SCHEMAS[Table(table)] if name not in ("time", "file", "offset")
-    ]
+def _is_pointed_at(finding: Finding) -> pl.Expr:
+    is_at = (pl.col("file").eq(at.file) & pl.col("offset").eq(at.offset) for at in finding.records)
+    return pl.any_horizontal(False, *is_at).fill_null(False)
 
 
-def _sample(finding: Finding, table: Table, events: pl.DataFrame, total: int) -> Sample:
-    """The events that the finding points at, or else the first ones, and the last."""
-    offsets = [each.offset for each in finding.records]
-    pointed = events["offset"].is_in(offsets).arg_true().to_list() or range(len(events))
-    chosen = events[sorted({*pointed[: _MOST_SAMPLES - 1], len(events) - 1})]
-    columns = [name for name in telling_columns(table) if chosen[name].count()]
-    if table == Table.ACTION and len(finding.targets) == 1:  # its rows are wide enough without
-        columns = [name for name in columns if name != "host"]
-    is_one_day = finding.start.date() == finding.end.date()
-    clock = pl.col("time").dt.strftime("%H:%M:%S%.3f" if is_one_day else "%Y-%m-%d %H:%M:%S")
-    rows = chosen.select(clock, *columns).rows()
-    return Sample(
-        table, total, ["time", *columns], [[worded(each) for each in row] for row in rows]
-    )
+def _counted(finding: Finding) -> int:
+    """0 where it does not say, as an indicator's finding does not: it counts connections."""
+    if finding.kind == "intel":
+        return 0
+    return next((n for name in _COUNTS if isinstance(n := finding.evidence.get(name), int)), 0)
 
 
-def _examples(finding: Finding) -> Sample | None:
-    given = finding.evidence.get("samples") or finding.evidence.get("matches")
-    records = [each for each in given if isinstance(each, dict)] if isinstance(given, list) else []
-    if not records:
-        return None
-    columns = [*{name: 0 for each in records[:_MOST_SAMPLES] for name in each if each[name]}]
-    rows = [
-        [field_worded(name, each.get(name)) for name in columns] for each in records[:_MOST_SAMPLES]
-    ]
-    return Sample("", len(records), columns, rows)
+def _guidance(finding: Finding) -> list[tuple[str, str]]:
+    """A rule's author knows better than its detector what it finds, and what is harmless."""
+    detector, causes = DETECTORS.get(finding.detector), finding.evidence.get("false_positives")
+    harmless = detector.harmless if detector else ""
+    if isinstance(causes, list):
+        words = (worded(each).rstrip(".") for each in causes)
+        harmless = "; ".join(each for each in words if each.lower() not in _SAYING_NOTHING)
+    lines = {
+        "The rule": " ".join(worded(finding.evidence.get("description")).split()),
+        "Check next": detector.advice if detector else "",
+        "May be harmless": harmless,
+    }
+    return [line for line in lines.items() if line[1]]
 
 
 def _facts(finding: Finding) -> list[tuple[str, str]]:
     facts = {"detector": finding.detector, "sources": finding.sources, "targets": finding.targets}
-    measures = [pair for pair in finding.evidence.items() if pair[0] not in _TOLD_ELSEWHERE]
+    hidden = (*_TOLD_ELSEWHERE, *_FOR_LINKING, "description")
+    measures = [pair for pair in finding.evidence.items() if pair[0] not in hidden]
     places = [f"{each.file} at byte {each.offset:,}" for each in finding.records]
     pairs = [*facts.items(), *measures[:_MOST_FACTS], ("first records", places)]
     return [(label(name), words) for name, value in pairs if (words := field_worded(name, value))]

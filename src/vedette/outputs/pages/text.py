@@ -4,28 +4,11 @@ import re
 from datetime import datetime
 from typing import Any
 
-import polars as pl
-
+from vedette.outputs.pages.secrets import SECRET_NAME, withheld
 from vedette.phrases import printable
-from vedette.readers.text.secrets import masked
 
 _LONGEST, _MOST_ITEMS = 2000, 10
-_MAY_HOLD_SECRET = re.compile(r"(?i)pass|pwd|secret|token|key|://| -[-pua]|authorization")
-_NAMES_SECRET = re.compile(r"(?i)(?:password|passwd|secret|token|api_?key)$")
-_VALUE = r"""(?:"[^"]*"?|'[^']*'?|[^\s"']+)"""  # a sentence may have cut it short
-_WORD = rf"(?![/*]){_VALUE}"
-# Readers keep Windows's command lines whole. What stays is the group.
-_WINDOWS_FORMS = re.compile(
-    rf"""(?ix)
-    (\bnet1?(?:\.exe)?"?\s+user\s+{_WORD}\s+ (?:/\w+\s+)*
-    |\bnet1?(?:\.exe)?"?\s+use\s+(?:[a-z*]:?\s+)?"?\\\\[^\s]+\s+(?:/\S+\s+)*
-    |\s/u(?:ser)?:{_VALUE}\s+
-    |\s[/-](?:u|user|username)\s+{_VALUE}\s+[/-]p\s+
-    |\s[/-](?:password|passwd|pass|pwd|rp|ntlm|rc4|aes256|hashes)(?::|\s+)
-    |\s/p:
-    |ConvertTo-SecureString\s+(?:-\w+\s+)*
-    ){_WORD}"""
-)
+_NAMES_SECRET = re.compile(rf"(?i){SECRET_NAME}$")
 
 
 def visible(text: str) -> str:
@@ -35,9 +18,7 @@ def visible(text: str) -> str:
 
 
 def without_secrets(text: str) -> str:
-    text = visible(_WINDOWS_FORMS.sub(r"\1***", cut(text, _LONGEST)))
-    # Asking Polars about every word of a page would be slow.
-    return masked(pl.Series([text]))[0] if _MAY_HOLD_SECRET.search(text) else text
+    return visible(withheld(cut(text, _LONGEST)))
 
 
 def cut(text: str, most: int) -> str:
