@@ -81,3 +81,11 @@ def test_a_rules_own_words_are_given():
 def test_only_rows_that_fit_are_a_table():
     samples = [proof_of(finding(), calls(["Get"], detail="x" * n)).sample for n in (20, 200)]
     assert [each.fits_table for each in samples] == [True, False]
+
+
+def test_requests_in_one_connection_are_the_sample_rather_than_their_flow():
+    rows = behind("flow", [0]).rows | behind("http", range(0, 50, 5), method="GET").rows
+    records = [{"file": "a", "offset": each} for each in range(3)]
+    told = finding(kind="beacon", records=records, evidence={"unit": "request"})
+    sample = proof_of(told, Behind(rows, {"flow": 1, "http": 10})).sample
+    assert sample.title == "4 of 10 http events"

@@ -67,11 +67,12 @@ def finding(case: Case, show: Show, id: str) -> Response:
 def proof(case: Case, show: Show, id: str) -> Response:
     found = case.finding(id)
     behind = case.events_behind(found, MOST_EVENTS)
+    shown = proof_of(found, behind)
     return show.page(
         "proof",
         finding=found,
-        proof=proof_of(found, behind),
-        search=subjects.search_around(behind),
+        proof=shown,
+        search=shown.sample and subjects.search_around(behind, shown.sample.table),
         has_packets=case.has_packets(found),
     )
 

@@ -34,17 +34,14 @@ def parties(incident: Incident) -> tuple[list[str], list[str]]:
     return [each for each in dict.fromkeys(hosts) if each and each not in users], [*users]
 
 
-def search_around(behind: Behind) -> str:
+def search_around(behind: Behind, table: str) -> str:
     """A search for a finding's events by what they share. It may find their neighbours too."""
-    for table, rows in behind.rows.items():
-        shared = [
-            n for n in _NARROWING if n in rows and rows[n].n_unique() == 1 and rows[n].count()
-        ]
-        since, until = rows["time"][0], rows["time"][-1] + timedelta(seconds=1)
-        terms = [term(name, rows[name][0]) for name in shared if len(str(rows[name][0])) < 200]
-        times = f"since:{since:%Y-%m-%dT%H:%M:%S} until:{until:%Y-%m-%dT%H:%M:%S}"
-        return " ".join([f"table:{table}", *terms, times])
-    return ""
+    rows = behind.rows[table]
+    shared = [n for n in _NARROWING if n in rows and rows[n].n_unique() == 1 and rows[n].count()]
+    since, until = rows["time"][0], rows["time"][-1] + timedelta(seconds=1)
+    terms = [term(name, rows[name][0]) for name in shared if len(str(rows[name][0])) < 200]
+    times = f"since:{since:%Y-%m-%dT%H:%M:%S} until:{until:%Y-%m-%dT%H:%M:%S}"
+    return " ".join([f"table:{table}", *terms, times])
 
 
 def own_fields(event: Event) -> list[tuple[str, str]]:

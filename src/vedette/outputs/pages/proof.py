@@ -58,16 +58,12 @@ def proof_of(finding: Finding, behind: Behind) -> Proof:
             picture.note,
         )
         picture = replace(picture, note=" ".join(filter(None, notes)))
-    first = next(iter(pointed or rows), None)
-    return Proof(
-        picture,
-        samples.of_events(finding, first, rows[first], totals[first], has_others)
-        if first
-        else None,
-        samples.of_matches(finding),
-        _guidance(finding),
-        _facts(finding),
-    )
+    # A request's packet is also its flow's, so the table with the most is the one that is meant.
+    table = max(rows, key=lambda each: len(pointed.get(each, ())), default=None)
+    sample = None
+    if table is not None:
+        sample = samples.of_events(finding, table, rows[table], totals[table], has_others)
+    return Proof(picture, sample, samples.of_matches(finding), _guidance(finding), _facts(finding))
 
 
 def _is_pointed_at(finding: Finding) -> pl.Expr:

@@ -42,6 +42,7 @@ class Sample:
     title: str
     columns: list[str]
     rows: list[list[str]]
+    table: str = ""
 
     @property
     def fits_table(self) -> bool:
@@ -75,6 +76,7 @@ def of_events(
         f"{len(chosen)} of {count(total, f'{table} event')}",
         ["time", *(HEADINGS.get(name, name) for name in columns)],
         [[worded(each) for each in row] for row in chosen.select(clock, *columns).rows()],
+        table,
     )
 
 
