@@ -50,13 +50,15 @@ def events_behind(finding: Finding, events: Events, tied: Tied, most: int = MOST
     rows, totals = {}, {}
     events = {**events, Table.FLOW: events[Table.FLOW].select(FLOW_COLUMNS)}
     for table, conditions in conditions_of(finding, events, tied).items():
-        found = picking.numbers_where(events[table], *conditions).collect()["row"].to_numpy()
-        if len(found):
+        # Picking by number reads every part between the first row and the last, so few are not.
+        own = events[table].filter(*conditions).head(most + 1).collect()
+        if (total := len(own)) > most:
+            found = picking.numbers_where(events[table], *conditions).collect()["row"].to_numpy()
             numbers = picking.spread(found.astype(np.intp), max(most, 1))
-            own = picking.picked(events[table], numbers)
+            own, total = picking.picked(events[table], numbers), len(found)
+        if total:
             own = own.with_columns(pl.selectors.categorical().cast(pl.String))
-            rows[str(table)] = own.sort("time", "offset")
-            totals[str(table)] = len(found)
+            rows[str(table)], totals[str(table)] = own.sort("time", "offset"), total
     return Behind(rows, totals)
 
 

@@ -123,7 +123,8 @@ def _is_party(party: str) -> pl.Expr:
     try:
         return in_network(parties, ip_network(party, strict=False))
     except ValueError:
-        return is_under(parties, party) if "." in party else parties == party
+        is_named = is_under(parties, party) if "." in party else parties == party
+        return is_named | parties.str.starts_with(f"{party}@")  # an account, with its place
 
 
 def _listed(given: str | Collection[str]) -> list[str]:
