@@ -56,6 +56,7 @@ def test_the_events_behind_a_finding_are_its_own(opened, result):
         places = {place for each in rows for place in each.select("file", "offset").rows()}
         assert places >= {(record.file, record.offset) for record in finding.records}
     assert opened.events_behind(by_detector["dns-tunnel"]).totals == {"dns": 240}
+    assert opened.events_behind(by_detector["beacon"]).totals == {"flow": 120, "tls": 120}
     sample = result.events_behind(by_detector["syn-flood"], most=10)
     assert (sample.totals, len(sample.rows["flow"])) == ({"flow": 2500}, 10)
     assert sample.rows["flow"].equals(

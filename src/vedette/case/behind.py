@@ -15,6 +15,7 @@ import polars as pl
 from vedette.case import picking
 from vedette.detectors.catalogue import DETECTORS
 from vedette.detectors.episodes import MOST_PARTIES, MOST_SAMPLES
+from vedette.detectors.icmp_tunnel import IcmpTunnel
 from vedette.detectors.sigma import Sigma
 from vedette.events.domains import is_under
 from vedette.events.logins import UNNAMED_SERVER
@@ -31,6 +32,7 @@ FLOW_COLUMNS = (
 ).split()
 _ACTING, _ACTED_ON = ("src", "src_mac", "host"), ("dst", "host", "subject", "user")
 _NAMING = ("query", "server_name")
+_HANDSHAKE = timedelta(seconds=5)
 _DOMAIN = re.compile(r"(?=.*[a-z])[\w-]+(\.[\w-]+)+")
 _PORT = re.compile(r"(\d+)(?:/\w+)?")
 
@@ -69,7 +71,7 @@ def conditions_of(finding: Finding, events: Events, tied: Tied) -> Conditions:
     is_pointed_at = pl.col("offset").is_in([each.offset for each in finding.records])
     is_in_file = pl.col("file").is_in([each.file for each in finding.records])
     pointed = pl.collect_all(
-        events[table].filter(during(finding), is_pointed_at, is_in_file) for table in tables
+        events[table].filter(_during(finding, table), is_pointed_at, is_in_file) for table in tables
     )
     known = {table: rows for table, rows in zip(tables, pointed, strict=True) if len(rows)}
 
@@ -78,7 +80,7 @@ def conditions_of(finding: Finding, events: Events, tied: Tied) -> Conditions:
         return len({row for each in rows for row in each.select("file", "offset").iter_rows()})
 
     readings = [
-        {table: [during(finding), *reading(table)] for table in tables}
+        {table: [_during(finding, table), *reading(table)] for table in tables}
         for reading in _readings(finding, tied)
     ]
     best = max(readings, key=taken_in)
@@ -93,10 +95,15 @@ def conditions_of(finding: Finding, events: Events, tied: Tied) -> Conditions:
     return best
 
 
-def during(finding: Finding) -> pl.Expr:
-    """A finding's times are whole microseconds."""
-    end = finding.end + timedelta(microseconds=1)
-    return pl.col("time").is_between(pl.lit(finding.start, TIME), pl.lit(end, TIME), "left")
+def _during(finding: Finding, table: Table) -> pl.Expr:
+    """A finding's times are whole microseconds. One on messages starts after its first flow."""
+    time, start = pl.col("time"), pl.lit(finding.start, TIME)
+    end = pl.lit(finding.end + timedelta(microseconds=1), TIME)
+    if table != Table.FLOW:
+        return time.is_between(start, end, "left")
+    earliest = pl.lit(finding.start - _HANDSHAKE, TIME)
+    is_open = (start - time).dt.total_microseconds() <= pl.col("duration") * 1e6
+    return time.is_between(earliest, end, "left") & ((time >= start) | is_open)
 
 
 def _readings(finding: Finding, tied: Tied) -> Iterator[Reading]:
@@ -105,7 +112,8 @@ def _readings(finding: Finding, tied: Tied) -> Iterator[Reading]:
     if sources is None and targets is None:
         sources = finding.sources
     either = (*_ACTING, *_ACTED_ON, *_NAMING)
-    yield lambda t: _has(t, _ACTING, sources) + _has(t, _ACTED_ON + _NAMING, targets)
+    if finding.detector != IcmpTunnel.id:  # whose replies carry data too
+        yield lambda t: _has(t, _ACTING, sources) + _has(t, _ACTED_ON + _NAMING, targets)
     yield lambda t: _has(t, either, sources) + _has(t, either, targets)
     yield lambda t: _has(t, either, sources or targets)
     yield lambda t: _has(t, either, targets or sources)
