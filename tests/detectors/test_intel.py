@@ -210,3 +210,10 @@ def test_matches_join_the_story_of_their_host(match, demo_files):
     assert story.stages[:3] == ["Reconnaissance", "Credential Access", "Initial Access"]
     assert found and all(each in story.findings for each in found)
     assert (story.severity, story.title.startswith(f"{BAD} broke into")) == ("critical", True)
+
+
+def test_a_secret_in_a_matching_url_is_masked(match, logs):
+    logs.request(0, DESK, BAD, "evil.example", "/login.php?user=ada&password=hush")
+    (finding,) = match(logs, "http://evil.example/login.php")
+    assert "password=***" in finding.title
+    assert "hush" not in finding.model_dump_json()

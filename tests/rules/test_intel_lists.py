@@ -2,6 +2,7 @@ import gzip
 import json
 import os
 import time
+from datetime import UTC, datetime
 from ipaddress import ip_address, ip_network
 
 import polars as pl
@@ -49,6 +50,9 @@ WRITTEN = {
     "198.51.100.0/24": ("198.51.100.0/24", "network", None),
     "192.0.2.0/255.255.255.128": ("192.0.2.0/25", "network", None),
     "192.0.2.128 - 192.0.2.191": ("192.0.2.128/26", "network", None),
+    "192.0.2.250/32": ("192.0.2.250", "address", None),
+    "2001:db8::9/128": ("2001:db8::9", "address", None),
+    "2001:db8::/32": ("2001:db8::/32", "network", None),
     "2001:db8:5::/48": ("2001:db8:5::/48", "network", None),
     "Evil.Example.": ("evil.example", "domain", None),
     "*.wild(dot)example": ("wild.example", "domain", None),
@@ -130,6 +134,43 @@ FEEDS = {
         {"7": [{"ioc_value": "192.0.2.1:80", "ioc_type": "ip:port", "malware": "Bot"}]},
         [("192.0.2.1", 80, "Bot")],
     ),
+    "names on one line": (
+        "a.example b[.]example\nc.example#bot\n",
+        [("a.example", None, None), ("b.example", None, None), ("c.example", None, None)],
+    ),
+    "report": (
+        "1. `a.example`\nIP: 192.0.2.1\nhttp://b.example/*\nhttp://c.example/x/*\n",
+        [("a.example", None, None), ("192.0.2.1", None, None), ("b.example", None, None)],
+    ),
+    "ad blocker": (
+        "news.example##.ad\nnews.example#@#.ad\n@@||news.example^\n||a.example/x.exe^$all\n",
+        [("a.example/x.exe", None, None)],
+    ),
+    "response policy zone": (
+        "a.example CNAME .\nours.example CNAME rpz-passthru.\n",
+        [("a.example", None, "CNAME .")],
+    ),
+    "defender": (
+        "IndicatorType,IndicatorValue,Action\nDomainName,ours.example,Allowed\n"
+        "DomainName,a.example,Block\n",
+        [("a.example", None, None)],
+    ),
+    "misp csv": (
+        "type,value,to_ids\ntarget-machine,ours.example,1\ntext,b.example,1\ndomain,a.example,1\n",
+        [("a.example", None, None)],
+    ),
+    "ports": (
+        'ip,port\n192.0.2.1,443/tcp\n192.0.2.2,any\n192.0.2.3,"80, 81"\n192.0.2.4,\n',
+        [
+            *(("192.0.2.1", 443, None), ("192.0.2.2", None, None)),
+            *(("192.0.2.3", 80, None), ("192.0.2.3", 81, None), ("192.0.2.4", None, None)),
+        ],
+    ),
+    "honeypot": ("src_ip,dst_port\n192.0.2.1,22\n", [("192.0.2.1", None, None)]),
+    "json lists": (
+        {"name": "May", "ips": ["192.0.2.1"], "domains": ["a.example"]},
+        [("192.0.2.1", None, None), ("a.example", None, None)],
+    ),
     "compressed": (gzip.compress(b"a.example\n"), [("a.example", None, None)]),
 }
 
@@ -138,6 +179,11 @@ FEEDS = {
 def test_feeds(load, name):
     content, expected = FEEDS[name]
     assert entries(load(content), "key", "port", "about") == expected
+
+
+def test_a_table_says_when_an_entry_expires(load):
+    intel = load("domain,ExpirationTime\na.example,2024-05-01T10:00:00Z\nb.example,0\n")
+    assert entries(intel, "until") == [(datetime(2024, 5, 1, 10, tzinfo=UTC),), (None,)]
 
 
 def test_a_header_says_whether_32_digits_are_a_ja3_or_a_file(load):
@@ -214,6 +260,8 @@ def test_stix_patterns_apply_whole_or_not_at_all(load):
         "[domain-name:value = 'f.example'] REPEATS 5 TIMES": "pattern with REPEATS",
         "[domain-name:value NOT = 'g.example']": "pattern with NOT =",
         "[domain-name:value LIKE 'h.example']": "pattern with LIKE",
+        "[domain-name:value = 'k.example' OR EXISTS file:name]": "pattern with EXISTS",
+        "[domain-name:resolves_to_refs[*].value = '192.0.2.4' OR file:x[0] = 1]": "type file",
         "[file:name = 'i.example']": "type file",
         "[domain-name:value = 'j.example'": "damaged pattern",
         "(" * 500: "too large a pattern",
@@ -222,6 +270,7 @@ def test_stix_patterns_apply_whole_or_not_at_all(load):
     assert set(entries(intel, "key", "port")) == {
         *(("192.0.2.1", None), ("198.51.100.0/24", None), ("192.0.2.2", 443), (SHA256, None)),
         *(("a.example", None), ("b.example", None), ("c.example/'x", None)),
+        *(("k.example", None), ("192.0.2.4", None)),
     }
     assert [each.cause for each in intel.refusals] == [*filter(None, patterns.values())]
     assert intel.refusals[0][1::3] == (26, "indicator--4")
@@ -235,13 +284,18 @@ def test_stix_versions_and_relations(load):
         indicator(1, "[domain-name:value = 'a.example']", **old),
         indicator(2, "[domain-name:value = 'b.example']", name="Panel"),
         indicator(3, "rule x {}", pattern_type="yara"),
+        indicator(4, "[domain-name:value = 'ours.example']", labels=["benign"]),
         {"type": "domain-name", "id": "domain-name--1", "value": "victim.example"},
         {"type": "malware", "id": "m--1", "name": "Bot"},
         {"type": "relationship", "id": "relationship--1", **link},
     ]
     intel = load({"type": "bundle", "id": "bundle--1", "objects": objects})
     assert entries(intel, "key", "about") == [("b.example", "Bot, Panel")]
-    assert [each.cause for each in intel.refusals] == ["revoked", "type yara"]
+    assert [each.cause for each in intel.refusals] == [
+        "revoked",
+        "type yara",
+        "not meant for detection",
+    ]
 
 
 def test_misp_events(load):

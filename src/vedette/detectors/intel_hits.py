@@ -9,6 +9,7 @@ from vedette.events.names import is_address
 from vedette.events.site import Site
 from vedette.events.store import Events
 from vedette.events.tables import Table
+from vedette.readers.text.secrets import masked
 from vedette.rules.intel.entries import Kind
 from vedette.rules.intel.indicators import Indicators, Seen
 
@@ -35,7 +36,8 @@ def hits(events: Events, intel: Indicators, site: Site) -> pl.DataFrame:
         return pl.DataFrame()
     rows = pl.concat(found).collect().join(matches, ["seen", "value"]).drop_nulls("src")
     rows = _in_force(_with_visits(rows, events))
-    return _without_relayed(rows.sort("time", "offset", "key", "list"))
+    rows = _without_relayed(rows.sort("time", "offset", "key", "list"))
+    return rows.with_columns(masked(rows["value"]))  # a URL's query is told with it
 
 
 def _in_force(rows: pl.DataFrame) -> pl.DataFrame:

@@ -6,6 +6,7 @@ from itertools import zip_longest
 import polars as pl
 
 from vedette.events.domains import is_public
+from vedette.readers.values import time
 from vedette.rules.intel.entries import (
     KINDS_BY_WORD,
     NOT_FOR_DETECTION,
@@ -21,12 +22,16 @@ _VALUES = "iocvalue indicatorvalue observablevalue indicator ioc iocs observable
 _ROLES = {
     "type": "ioctype indicatortype observabletype attributetype type",
     "port": "dstport destport destinationport port",
-    "to_ids": "toids",
+    "to_ids": "toids action",
+    "until": "validuntil expirationtime expirationdatetime expirationdate expiration expires",
     "family": "malwareprintable malware malwarefamily family signature listingreason sblid",
     "remark": "description metadesc desc comment comments reason note notes threattype threat title"
     " name label category tags metasource",
 }
 _NOTHING = ["", "-", "n/a", "N/A", "None", "null"]
+_HARMLESS = "(?i)^(?:0|false|no|allow|allowed)$"
+_SOURCES = ("srcip", "ipsrc", "sourceip")
+_MOST_PORTS = 20
 _ANY = "any"  # with a number, the name of a column whose values say what they are
 
 
@@ -80,15 +85,17 @@ def guessed_names(rows: list[list[str]]) -> list[str] | None:
 
 def entries_of(cells: pl.DataFrame) -> pl.DataFrame:
     """From the `used` columns and `line`."""
-    text = pl.col(pl.String).str.strip_chars()
+    text = pl.col(pl.String)
+    cells = cells.with_columns(text.str.strip_chars())
     cells = cells.with_columns(pl.when(~text.is_in(_NOTHING)).then(text).name.keep())
+    cells = _with_a_port_each(cells) if "port" in cells else cells
+    if "until" in cells:  # a small number is of days, or means never
+        cells = cells.with_columns(until=time(cells["until"].str.replace("^[0-9.]{1,8}$", "")))
     values = [name for name in cells.columns if name not in (*_ROLES, "line")]
     cells = cells.with_columns(pl.lit(None, pl.String).alias(r) for r in _ROLES if r not in cells)
     cells = cells.with_columns(
         about=pl.coalesce(pl.format("{}, {}", "family", "remark"), "family", "remark"),
-        cause=pl.when(pl.col("to_ids").str.contains("(?i)^(?:0|false|no)$")).then(
-            pl.lit(NOT_FOR_DETECTION)
-        ),
+        cause=pl.when(pl.col("to_ids").str.contains(_HARMLESS)).then(pl.lit(NOT_FOR_DETECTION)),
     )
     urls = [name for name in values if KINDS_BY_WORD.get(name) == Kind.URL]
     empty = cells.filter(pl.all_horizontal(pl.col(values).is_null()))
@@ -98,5 +105,16 @@ def entries_of(cells: pl.DataFrame) -> pl.DataFrame:
         if urls and kind in (Kind.ADDRESS, Kind.DOMAIN):  # only where the URL is hosted
             rows = rows.filter(pl.col(urls[0]).is_null())
         rows = rows.with_columns(text=name, type=pl.lit(name) if kind else "type")
-        parts.append(rows)
+        parts.append(rows.drop("port") if name in _SOURCES else rows)  # the port is the far end's
     return pl.concat(map(conformed, parts))
+
+
+def _with_a_port_each(cells: pl.DataFrame) -> pl.DataFrame:
+    """From `443/tcp`, `any` or `80, 443`."""
+    port = pl.col("port").str.replace_all("(?i)/?(?:tcp|udp)/?", "")
+    port = pl.when(~port.str.contains(r"(?i)^(?:any|all|\*|)$")).then(port)
+    ports = port.str.extract_all(r"[^\s,;]+")
+    is_few = ports.list.len() <= _MOST_PORTS
+    return cells.with_columns(
+        port=pl.when(is_few).then(ports).otherwise(pl.concat_list(port))
+    ).explode("port")

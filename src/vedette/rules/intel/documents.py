@@ -23,7 +23,7 @@ from vedette.rules.intel.stix_patterns import terms_of
 
 Object = dict[str, Any]
 _SPACE = re.compile(r"\s*")
-_WRAPPERS = ("objects", "response", "Event", "data", "results", "indicators")
+_WRAPPERS = ("objects", "response", "Event", "data", "results", "indicators", "iocs")
 _PORTS = ("dst-port", "port")
 
 
@@ -68,8 +68,18 @@ def _unwrapped(value: object) -> Iterator[Object]:
             yield from _unwrapped(inner)
         elif all(key.isdecimal() for key in value):  # ThreatFox files records under their ids
             yield from _unwrapped([*value.values()])
+        elif names := _lists_in(value):  # {"domains": ["a.example"]}
+            yield from ({name: each} for name in names for each in value[name])
         else:
             yield value
+
+
+def _lists_in(record: Object) -> list[str]:
+    """The keys that hold lists of indicators, unless the record is itself one."""
+    if "id" in record or list not in map(type, record.values()):
+        return []
+    names = [name for name in record if columns.value_columns([name])]
+    return names if all(isinstance(record[name], list) for name in names) else []
 
 
 def _text(each: Object, key: str) -> str:
@@ -103,7 +113,7 @@ def _stix(objects: list[Object]) -> Iterator[Entry]:
         language = _text(each, "pattern_type") or "stix"
         if _is_set(each, "revoked"):
             yield Entry(1, pattern, id=id, cause=REVOKED)
-        elif each.get("indicator_types") == ["benign"]:
+        elif each.get("indicator_types", each.get("labels")) == ["benign"]:  # labels in STIX 2.0
             yield Entry(1, pattern, id=id, cause=NOT_FOR_DETECTION)
         elif language != "stix":
             yield Entry(1, pattern, id=id, cause=f"type {language[:40]}")

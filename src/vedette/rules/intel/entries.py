@@ -59,7 +59,7 @@ KINDS_BY_WORD = {word: kind for kind, words in _WORDS.items() for word in words.
 # Types whose values could be taken for one of those.
 _LOOK_ALIKES = re.compile(
     r"intel|email|file(?:name|path)|mutex|reg|win|yara|cve|vuln|x509|cert|ssl|link|whois|useragent"
-    r"|.*(?:imphash|pehash|authentihash|vhash|ssdeep|tlsh|jarm|hassh|ja3s|ja4[hstx])"
+    r"|target|text$|comment|sender|process|.*(?:imphash|pehash|authentihash|vhash|ssdeep|tlsh|jarm|hassh|ja3s|ja4[hstx])"
 )
 
 

@@ -4,13 +4,14 @@ import re
 from typing import NamedTuple
 
 _TEXT = r"'(?:[^'\\]|\\.?)*+(?:'|$)"
-_TOKEN = re.compile(rf"(?:{_TEXT}|[^\s\[\](),=!<>'])++|!=|<=|>=|\S", re.DOTALL)
+_TOKEN = re.compile(rf"(?:{_TEXT}|\[(?:\*|[0-9]+)\]|[^\s\[\](),=!<>'])++|!=|<=|>=|\S", re.DOTALL)
 _MOST_DEPTH, _MOST_CHOICES = 20, 1000
 _END = r"network-traffic:(dst|src)_"
 _TYPES = {
     re.compile(path): type
     for path, type in {
         rf"ipv[46]-addr:value|{_END}ref\.value": "ip",
+        r"domain-name:resolves_to_refs\[\*\]\.value": "ip",
         r"domain-name:value": "domain",
         r"url:value": "url",
         r"(?:file|artifact):hashes\.sha-?256": "sha256",
@@ -94,6 +95,8 @@ def _operand(tokens: list[str], depth: int) -> _Choices:
         if (last := tokens.pop()) != {"[": "]", "(": ")"}[first]:
             raise _unexpected(last)
         return choices
+    if first == "EXISTS":
+        return [[_Comparison(tokens.pop(), first, "")]]
     path, operator = first.replace("'", "").lower(), tokens.pop()
     if operator == "NOT":
         operator += " " + tokens.pop()

@@ -61,7 +61,7 @@ def _headed(lines: pl.DataFrame) -> _Layout | None:
 
 def _headless(lines: pl.DataFrame) -> _Layout | None:
     sample = lists.without_comments(lines.head(1000)).head(_SAMPLE_LINES)["text"]
-    if sample.str.contains(f"{lists.HOSTS_LINE}|{lists.RANGE}").any():
+    if sample.str.contains(f"{lists.HOSTS_LINE}|{lists.RANGE}|{lists.ALLOWING}").any():
         return None
     for separator in _SEPARATORS:
         is_common = sample.str.contains(separator, literal=True).sum() > 0.8 * len(sample)

@@ -4,7 +4,7 @@ Most entries of a large feed are keys already. Only the others are cleaned up, a
 IPv6 addresses, ranges and international names go through plain Python.
 """
 
-from ipaddress import ip_address, ip_network, summarize_address_range
+from ipaddress import IPv4Network, IPv6Network, ip_address, ip_network, summarize_address_range
 from socket import AF_INET6, inet_ntop, inet_pton
 from urllib.parse import quote
 
@@ -23,7 +23,7 @@ _FORMS = {
     Kind.ADDRESS: IPV4,
     Kind.DOMAIN: _DOMAIN,
     Kind.HASH: "[0-9a-f]{32}(?:[0-9a-f]{8}|[0-9a-f]{32})?",
-    Kind.NETWORK: rf"{IPV4}/(?:[12]?[0-9]|3[0-2])",
+    Kind.NETWORK: rf"{IPV4}/(?:[12]?[0-9]|3[01])",
     Kind.JA4: r"[tqd][0-9a-z]{2}[di][0-9]{4}[0-9a-z]{2}_[0-9a-f]{12}_[0-9a-f]{12}",
 }
 _FILE_NAME = r"\.(?:exe|dll|sys|bat|ps1|vbs|js|hta|lnk|bin|dat|tmp|txt|pdf|docx?|xlsx?|rar|php)$"
@@ -96,7 +96,7 @@ def _with_types(entries: pl.DataFrame) -> pl.DataFrame:
 
 def _cleaned(entries: pl.DataFrame) -> pl.DataFrame:
     key, host, path = pl.col("key"), pl.col("host"), pl.col("path")
-    bare = key.str.strip_chars(" \t\"'<>\u00a0\u200b").str.replace_many(_FANGS)
+    bare = key.str.strip_chars(" \t\"'`<>\u00a0\u200b").str.replace_many(_FANGS)
     is_network = key.str.contains(r"^(?:[0-9.]+|[0-9a-fA-F]*:[0-9a-fA-F:.]+)/[0-9.]+$")
     # A URL that ends at its host names the whole site.
     rows = (
@@ -105,11 +105,12 @@ def _cleaned(entries: pl.DataFrame) -> pl.DataFrame:
         .with_columns(**url_parts(key))
         .with_columns(
             host=pl.when(is_network).then(key).otherwise(host).str.to_lowercase(),
-            path=pl.when(~is_network & (path != "/") & (path != "")).then(path),
+            path=pl.when(~is_network & ~path.is_in(["", "/", "/*"])).then(path),
         )
         .with_columns(
             port=pl.when(path.is_null()).then(pl.coalesce(host.str.extract(_PORT, 2), "port")),
             host=host.str.replace(_PORT, "$1")
+            .str.replace(r"^([0-9.]+)/32$", "$1")
             .str.strip_chars_start("*.[")
             .str.strip_chars_end(".]"),
         )
@@ -120,7 +121,7 @@ def _cleaned(entries: pl.DataFrame) -> pl.DataFrame:
     is_odd = rows["path"].str.contains(r"[^!-~]").fill_null(False)
     escaped = each_distinct(rows["path"].filter(is_odd), _escaped)
     rows = pl.concat([rows.filter(~is_odd), rows.filter(is_odd).with_columns(path=escaped)])
-    is_site = pl.col("kind").is_in([Kind.ADDRESS, Kind.DOMAIN])
+    is_site = pl.col("kind").is_in([Kind.ADDRESS, Kind.DOMAIN]) & ~path.str.ends_with("*")
     return rows.with_columns(
         key=host + path.fill_null(""),
         kind=pl.when(path.is_null()).then("kind").when(is_site).then(pl.lit(Kind.URL, KIND)),
@@ -146,13 +147,17 @@ def _spelled(text: str) -> str | None:
             return idna.encode(text, uts46=True).decode()
         if "-" in text:
             first, last = (ip_address(_address(end.strip())) for end in text.split("-"))
-            return " ".join(map(str, summarize_address_range(first, last)))
+            return " ".join(map(_network, summarize_address_range(first, last)))
         address, slash, length = text.partition("/")
         if slash:
-            return str(ip_network(f"{_address(address)}/{length}", strict=False))
+            return _network(ip_network(f"{_address(address)}/{length}", strict=False))
         return _address(text)
     except (ValueError, TypeError, OSError):
         return None
+
+
+def _network(network: IPv4Network | IPv6Network) -> str:
+    return str(network[0] if network.num_addresses == 1 else network)
 
 
 def _address(text: str) -> str:
