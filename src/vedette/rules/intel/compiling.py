@@ -58,12 +58,12 @@ def _entries(file: RuleFile) -> tuple[pl.DataFrame, str | None]:
         raise NotAListError(why_unknown(head))
     if not is_text(head):
         raise NotAListError("it is not text")
-    content = file.content if file.content.isascii() else file.text.encode()
+    content = file.content if file.content.isascii() else file.text.replace("\ufeff", "").encode()
     if b"\r" in content:
         content = content.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
     lines = pl.read_lines(content or b"\n", name="text", row_index_name="line", row_index_offset=1)
     # A tab may stand for an empty cell, and a spreadsheet saves an empty row as separators.
-    lines = lines.with_columns(pl.col("text").str.strip_chars(" \ufeff"))
+    lines = lines.with_columns(pl.col("text").str.strip_chars(" "))
     lines = lines.filter(pl.col("text").str.contains(r'[^\s,;"]'))
     if _JSON.match(content):
         entries, title = documents.entries_of(file.text, lines), None

@@ -1,6 +1,7 @@
 """Lists with columns: CSV as feeds and spreadsheets write it, and Zeek's intel files."""
 
 import csv
+import io
 import re
 from itertools import pairwise
 from typing import NamedTuple
@@ -74,19 +75,26 @@ def _split(lines: pl.DataFrame, layout: _Layout) -> tuple[pl.DataFrame, pl.DataF
     """The cells that are used, and the lines whose quotes make no sense."""
     text, separator = pl.col("text"), layout.separator
     mark = re.escape(separator) if separator != "\t" else r"\t"
-    is_quoted = lines["text"].str.contains(f'(?:^|{mark}) *"').any()
+    opening = f'(?:^|{mark}) *"'
+    is_quoted = any(each["text"].str.contains(opening).any() for each in (lines.head(), lines))
     damaged = lines.clear()
     if is_quoted:
-        lines = _with_cells_joined(lines).with_columns(
+        quoted = '"(?:[^"]|"")*"'
+        cell = f'(?:{quoted}|[^"{mark}]*)'
+        row = f"^{cell}(?:{mark}(?:{cell}| {quoted}))*$"
+        if not (is_sound := lines["text"].str.contains(row)).all():
+            lines = _with_cells_joined(lines)
+            is_sound = lines["text"].str.contains(row)
+        lines, damaged = lines.filter(is_sound), lines.filter(~is_sound)
+        lines = lines.with_columns(
             text.str.replace_all(f'{separator} "', f'{separator}"', literal=True)
         )
-        cell = f'(?:"(?:[^"]|"")*"|[^"{mark}]*)'
-        is_sound = lines["text"].str.contains(f"^{cell}(?:{mark}{cell})*$")
-        lines, damaged = lines.filter(is_sound), lines.filter(~is_sound)
     used = columns.used(layout.names)
     header = separator.join(map(str, range(len(layout.names))))
+    content = io.BytesIO()
+    lines.select(text.alias(header)).write_csv(content, quote_style="never")
     cells = pl.read_csv(
-        pl.concat([pl.Series([header]), lines["text"]]).str.join("\n").cast(pl.Binary).item(),
+        content.getvalue(),
         separator=separator,
         quote_char='"' if is_quoted else None,
         columns=[str(at) for at in used.values()],

@@ -26,6 +26,7 @@ _FORMS = {
     Kind.NETWORK: rf"{IPV4}/(?:[12]?[0-9]|3[01])",
     Kind.JA4: r"[tqd][0-9a-z]{2}[di][0-9]{4}[0-9a-z]{2}_[0-9a-f]{12}_[0-9a-f]{12}",
 }
+_PLAIN_URL = rf"^https?://(?:{_DOMAIN}|{IPV4})/[A-Za-z0-9_./?&=%+~-]+$"
 _FILE_NAME = r"\.(?:exe|dll|sys|bat|ps1|vbs|js|hta|lnk|bin|dat|tmp|txt|pdf|docx?|xlsx?|rar|php)$"
 _FANGS = {
     **{f"{left}{dot}{right}": "." for left, right in ("[]", "()", "{}") for dot in (".", "dot")},
@@ -39,9 +40,14 @@ def keyed(entries: pl.DataFrame) -> pl.DataFrame:
     """With each entry's `key`, `kind` and numeric `port`, or else its `cause`."""
     text, kind, declared = pl.col("text"), pl.col("kind"), pl.col("declared")
     entries = _with_types(entries).with_columns(key=text, kind=_kind(text))
-    is_key = kind.is_not_null() | pl.col("cause").is_not_null()
+    is_key = entries["kind"].is_not_null() | entries["cause"].is_not_null()
     if len(others := entries.filter(~is_key)):
-        entries = pl.concat([entries.filter(is_key), _cleaned(others)])
+        is_url = others["text"].str.contains(_PLAIN_URL).fill_null(False)
+        urls = others.filter(is_url).with_columns(
+            key=text.str.strip_prefix("http://").str.strip_prefix("https://"),
+            kind=pl.lit(Kind.URL, KIND),
+        )
+        entries = pl.concat([entries.filter(is_key), urls, _cleaned(others.filter(~is_url))])
     is_md5 = (kind == Kind.HASH) & (pl.col("key").str.len_bytes() == 32)
     is_file = (kind == Kind.DOMAIN) & declared.is_null() & pl.col("key").str.contains(_FILE_NAME)
     port = short(pl.col("port")).cast(pl.UInt16)
@@ -80,7 +86,9 @@ def _with_types(entries: pl.DataFrame) -> pl.DataFrame:
         declared=named.replace_strict(kinds, default=None, return_dtype=KIND),
         cause=pl.coalesce("cause", pl.when(named.is_in(others)).then("type " + named)),
     )
-    is_joined = text.str.contains("|", literal=True) & (pl.col("declared") != Kind.URL)
+    if not (has_bar := entries["text"].str.contains("|", literal=True)).any():
+        return entries
+    is_joined = pl.lit(has_bar) & (pl.col("declared") != Kind.URL)
     is_joined = is_joined.fill_null(False) & pl.col("cause").is_null()
     left, right = text.str.extract(r"^(.*)\|"), text.str.extract(r"([^|]*)$")
     joined, has_port = entries.filter(is_joined), named.str.contains("(?i)port$")
