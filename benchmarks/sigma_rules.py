@@ -233,7 +233,7 @@ def peer(data: Path, book) -> None:
 
 if __name__ == "__main__":
     data = Path(sys.argv[1]).absolute()
-    book = load_rules(data / "logs/sigma/sigma_rules.tar.xz", vedette.Settings())
+    book = load_rules(data / "logs/sigma/sigma_rules.tar.xz")
     for section in (rules, samples, speed, peer):
         if section.__name__ in sys.argv[2:] or len(sys.argv) == 2:
             section(data, book)

@@ -23,7 +23,7 @@ def did(steps, apart=10, start=0, **fields):
 def found(documents, events):
     rules, events = loaded(*documents), application_log(events)
     assert not rules.refusals
-    findings = Sigma().detect(events, Context(Site(events, (), False), rules=Rulebook(rules)))
+    findings = Sigma().detect(events, Context(Site(events, (), False), rules=Rulebook(sigma=rules)))
     return list(findings)
 
 

@@ -97,7 +97,7 @@ def test_a_rule_for_a_log_that_is_not_read_is_counted_apart():
 )
 def test_a_file_may_be_saved_in_any_usual_way(saved, tmp_path):
     (tmp_path / "rule.yml").write_bytes(saved(text := text_of(rule({"A": "é"}, date="soon"))))
-    assert load_rules(tmp_path, vedette.Settings()).sigma.rules == loaded(text).rules
+    assert load_rules(tmp_path).sigma.rules == loaded(text).rules
 
 
 def test_a_value_of_the_wrong_type_anywhere_is_a_refusal_at_worst():
@@ -132,7 +132,7 @@ def test_a_second_run_takes_the_cache_and_a_damaged_one_is_rebuilt(tmp_path, mon
     first = load(files := [RuleFile(str(path), text.encode())])
     script = (
         "import sys, vedette; from vedette.rules.rulebook import load_rules;"
-        "rules = load_rules(sys.argv[1], vedette.Settings()).sigma;"
+        "rules = load_rules(sys.argv[1]).sigma;"
         "print(rules.loaded, rules.refusals[0].line, {'yaml', 'sigma'} & set(sys.modules))"
     )
     printed = subprocess.check_output([sys.executable, "-c", script, path], text=True)
@@ -145,7 +145,7 @@ def test_a_second_run_takes_the_cache_and_a_damaged_one_is_rebuilt(tmp_path, mon
 
 def test_nearly_all_of_sigmahqs_rules_load_and_match_their_cases(public_data):
     folder = public_data / "logs/sigma"
-    book = load_rules(folder / "sigma_rules.tar.xz", vedette.Settings())
+    book = load_rules(folder / "sigma_rules.tar.xz")
     assert book.sigma.loaded / (book.sigma.loaded + len(book.refusals)) >= 0.98
     findings = vedette.scan(folder / "sigma_regression_data.tar.xz", rules=book).findings
     # Each case is named for its rule.
