@@ -134,3 +134,20 @@ def test_a_filter_narrows_the_rules_that_it_names(logsource, names, left):
     documents = [*STEPS, {"title": "Ours", "logsource": logsource, "filter": stated}]
     findings = found(documents, did("ab") + did("c", User="eve"))
     assert sorted(each.evidence["rule_id"] for each in findings) == [*left, "c"]
+
+
+@pytest.mark.parametrize(
+    ("logsource", "names", "cause"),
+    [(APPLICATION, ["misspelt"], "missing rule"), (PROCESSES, "any", "missing field")],
+)
+def test_a_filter_that_could_never_apply_is_refused(logsource, names, cause):
+    stated = {"rules": names, "selection": {"Step": "a"}, "condition": "not selection"}
+    rules = loaded(*STEPS, {"title": "Ours", "logsource": logsource, "filter": stated})
+    assert ([each.cause for each in rules.refusals], rules.loaded) == ([cause], len(STEPS))
+
+
+def test_a_secret_in_a_group_is_masked():
+    document = correlation("event_count", ["a"], condition={"gte": 2})
+    (finding,) = found([STEPS[0], document], did("aa", User="tool --token=hush"))
+    assert finding.evidence["grouped_by"] == {"User": "tool --token=***"}
+    assert "hush" not in finding.model_dump_json()

@@ -1,5 +1,7 @@
 """Sigma rules on each kind of evidence, and the incidents that they make."""
 
+import re
+
 import pytest
 from evtx_files import SECURITY, SYSMON, event, evtx
 from host_logs import DAY, call, line, login, trail
@@ -227,3 +229,69 @@ def test_events_on_disk_give_the_same_findings(run):
     document = rule(WHOAMI, logsource=PROCESSES)
     spilled = of_sigma(run(evidence, document, event_memory_bytes=0))
     assert spilled == of_sigma(run(evidence, document)) != []
+
+
+def test_a_filter_does_not_blind_a_rule_where_its_field_is_not_recorded(run):
+    stated = {"rules": "any", "ours": {"ParentCommandLine": "backup"}, "condition": "not ours"}
+    events = [
+        started("whoami", host="excepted", ParentCommandLine="backup"),
+        started("whoami", host="other", ParentCommandLine="word"),
+        event(SECURITY, 4688, 0, "audited", NewProcessName="C:\\whoami.exe"),
+    ]
+    ours = {"title": "Ours", "logsource": {"product": "Windows"}, "filter": stated}
+    findings = of_sigma(run(evtx(events), rule(WHOAMI, logsource=PROCESSES), ours))
+    assert sorted(each.targets for each in findings) == [["audited"], ["other"]]
+
+
+def test_passwords_in_windows_commands_are_masked(run):
+    commands = [
+        "net user ada hush /add",
+        'C:\\net1.exe" user /add "ada l" "hush hush"',
+        r"net use x: \\srv\c$ hush /user:ada",
+        r"net use \\srv\c$ /user:ada hush",
+        r"PsExec64.exe \\srv -u ada -p hush cmd",
+        "wmic /node:srv /password:hush process",
+        "schtasks /create /ru ada /rp hush",
+        "powershell ConvertTo-SecureString -String 'hush' -AsPlainText",
+        "net user ada /domain",
+        r"net use \\srv\c$ /delete",
+    ]
+    events = [started("whoami", 0, f"ws-{n}", CommandLine=c) for n, c in enumerate(commands)]
+    findings = of_sigma(run(evtx(events), rule(WHOAMI, logsource=PROCESSES)))
+    assert {each.evidence["matches"][0]["CommandLine"] for each in findings} == {
+        re.sub("\"hush hush\"|'hush'|hush", "***", each) for each in commands
+    }
+
+
+@pytest.mark.parametrize("selection", [["sales"], {"requestParameters.masterUserPassword": "*"}])
+def test_a_secret_that_only_its_key_gives_away_is_masked(run, selection):
+    evidence = trail([call(0, "Create", asked={"db": "sales", "masterUserPassword": 'hush"hush'})])
+    document = rule(selection, logsource={"product": "aws", "service": "cloudtrail"})
+    (finding,) = of_sigma(run(evidence, document))
+    assert "***" in str(finding.evidence["matches"])
+    assert "hush" not in finding.model_dump_json()
+
+
+def test_outsiders_who_are_turned_away_are_the_internets_probing(run):
+    answers = {"203.0.113.1": 404, "203.0.113.2": 403, "203.0.113.3": 301, "10.0.0.5": 404}
+    evidence = "".join(request(0, "/x.jsp", status, src=src) for src, status in answers.items())
+    document = rule(["x.jsp"], logsource={"category": "webserver"}, tags=["attack.persistence"])
+    result = run(evidence + request(9, "/x.jsp", 200, src="203.0.113.4"), document)
+    assert {each.sources[0] for each in of_sigma(result) if each.severity == "high"} == {
+        *("10.0.0.5", "203.0.113.4")
+    }
+    (crowd,) = (each for each in result.incidents if each.severity == "medium")
+    assert crowd.title.startswith("3 outside sources probed")
+
+
+@pytest.mark.parametrize(("works", "severity"), [(False, "medium"), (True, "high")])
+def test_an_outsiders_login_has_its_rules_level_only_if_it_works(run, works, severity):
+    document = rule(["for backdoor"], logsource={"product": "linux", "service": "sshd"})
+    (finding,) = of_sigma(run(login(0, "backdoor", "203.0.113.66", works), document))
+    assert (finding.severity, finding.evidence["level"]) == (severity, "high")
+
+
+def test_two_matches_weeks_apart_are_two_incidents(run):
+    events = [started("dump", at) for at in (0, 3600, 20 * DAY)]
+    incidents = run(evtx(events), starting("dump", "high", "collection")).incidents
+    assert [(each.end - each.start).total_seconds() for each in incidents] == [3600, 0]

@@ -5,9 +5,9 @@ import random
 import re
 
 import pytest
-from sigma_files import application_log, loaded, matched, rule
+from sigma_files import application_log, loaded, matched, rule, text_of
 
-from vedette.rules.sigma import matching
+from vedette.rules.sigma import matching, values
 
 
 def coded(text, encoding="ascii"):
@@ -39,11 +39,14 @@ CASES = [
     ("|base64", "secret", [coded("secret")], ["secret"]),
     ("|base64offset|contains", "whoami", [coded(f"{'x' * n}whoami;") for n in range(3)], ["x"]),
     ("|wide|base64offset|contains", "whoami", SHIFTED, [coded("whoami")]),
+    ("|utf16le|base64", "id", [coded("id", "utf-16-le")], [coded("id", "utf-16-be")]),
     ("|utf16be|base64", "id", [coded("id", "utf-16-be")], [coded("id", "utf-16-le")]),
     ("|utf16|base64", "id", [coded("\ufeffid", "utf-16-le")], [coded("id", "utf-16-le")]),
     ("|re", r"^a\d{2}\b", ["a12 b"], ["A12", "a123", "a\u0661\u0662"]),
     ("|re", r'"{0}{x}\<[[&&a\w]\/', ['{x}<&/', '{x}<[/'], ["{x}<-/"]),
     ("|re|i|m|s", "^b.c$", ["a\nB\nc\nd"], ["ab\nc"]),
+    ("|re", r"a\hb\Z", ["a\tb", "a b\n"], ["a\nb", "a bc"]),
+    (" | contains", True, ["is true"], ["1"]),
     ("|re", "b.c", ["abxc"], ["b\nc"]),
     ("|cidr", ["10.0.0.0/9", "fe80::/10"], ["10.127.0.1", "FE80::1%3"], ["10.128.0.1", "::1"]),
     ("|cidr", "10.0.0.0/8", ["::ffff:10.0.0.1"], ["-", "10.x", None]),
@@ -137,3 +140,27 @@ def test_random_rules_agree_with_a_plain_reading(monkeypatch):
     found = matching.hits(loaded(*documents).rules, application_log(events))
     assert set(found.select("rule", "row").iter_rows()) == expected
     assert 0.1 < len(expected) / (80 * 150) < 0.9
+
+
+@pytest.mark.parametrize(
+    ("selection", "right", "wrong"),
+    [
+        ("{A|endswith: 0x10}", "0x10", "0x116"),
+        ("{A|contains: 2.10}", "v2.10", "v2.1"),
+        ("{A: 0x00000001}", "0x00000001", "0x10"),
+        ("[0xdead]", "at 0xDEAD", "57005"),
+    ],
+)
+def test_a_number_is_sought_as_it_was_written(selection, right, wrong):
+    text = text_of(rule("SELECTION")).replace("SELECTION", selection)
+    assert matched(text, [{"A": right}, {"A": wrong}]) == [0]
+
+
+def test_literal_values_are_read_as_pysigma_reads_them(monkeypatch):
+    chance = random.Random(1)
+    texts = ["".join(chance.choices("aÉ\\ %'{*", k=chance.randint(0, 5))) for _ in range(200)]
+    keys = ("A", "A|contains", "A|startswith", "A|endswith")
+    document = rule([{key: text} for key in keys for text in texts])
+    (quick,) = loaded(document).rules
+    monkeypatch.setattr(values, "_is_literal", lambda value: False)
+    assert loaded(document).rules == [quick]

@@ -10,18 +10,22 @@ from vedette.baseline.accounts import account
 from vedette.detectors.detector import Detector
 from vedette.detectors.episodes import Episode, commonest, in_episodes, measured, where
 from vedette.detectors.signs import is_personal
+from vedette.detectors.web_requests import IS_SERVED
 from vedette.events.site import Site
 from vedette.events.store import Events
-from vedette.events.tables import Table
+from vedette.events.tables import Table, is_on_the_wire
 from vedette.phrases import count, listing, span
 from vedette.results import Finding, Severity, stable_id
 from vedette.rules.sigma import matching, windowing
 from vedette.rules.sigma.excerpts import excerpts
+from vedette.rules.sigma.log_sources import SOURCES
+from vedette.rules.sigma.masking import without_secrets
 from vedette.rules.sigma.rule import About, Correlation, Rule
 from vedette.rules.sigma.rule_set import SigmaRules
 
 _SAMPLES = 3
-_HABIT = timedelta(days=1)
+_HABIT, _PAUSE = timedelta(days=1), timedelta(hours=12)
+_HABITUAL = 4  # occasions, with a pause between them
 _MEASURES = {
     "event_count": "{:,.0f} events",
     "value_count": "{:,.0f} different values of {}",
@@ -43,7 +47,7 @@ def findings(
         ties_hosts=(rank >= Severity.HIGH.rank) | rows["dst"].str.starts_with("aws-"),
     )
     rows = _with_parties(rows, events, site)
-    rows = in_episodes(rows, ("told", "party"), detector.quiet_seconds)
+    rows = _with_occasions_apart(in_episodes(rows, ("told", "party"), detector.quiet_seconds))
     rows = where(rows, pl.sum("repeats") >= least)
     sample = pl.struct("rule", "source", "row").bottom_k_by(["time", "offset"], _SAMPLES)
     episodes = list(
@@ -54,6 +58,7 @@ def findings(
             users=commonest(pl.col("user"), _SAMPLES),
             accounts=commonest(pl.col("account").filter(is_personal(), "ties_hosts")),
             is_inside=pl.col("is_inside").all(),
+            is_probing=pl.col("is_turned_away").all(),
             group=pl.first("group"),
             measure=pl.col("measure").filter("fires").max(),
             samples=sample,
@@ -70,6 +75,15 @@ def findings(
         rule = all_rules[int(str(episode.key[0]))]
         told.append(_told(detector, episode, rule))
     yield from _weighed(told)
+
+
+def _with_occasions_apart(rows: pl.DataFrame) -> pl.DataFrame:
+    """One finding would tie together all that its host did between them, so only a habit is one."""
+    episode = pl.col("episode")
+    is_new = (episode != episode.shift()).fill_null(True)
+    rows = rows.with_columns(resumes=is_new | (pl.col("time").diff() > _PAUSE))
+    is_rare = pl.sum("resumes").over("episode") < _HABITUAL
+    return rows.with_columns(episode=(is_new | (pl.col("resumes") & is_rare)).cum_sum())
 
 
 def _severity(about: About) -> Severity:
@@ -98,7 +112,9 @@ def _with_parties(rows: pl.DataFrame, events: Events, site: Site) -> pl.DataFram
     rows = rows.with_columns(is_logged=pl.col("src").is_null())
     logged = rows.filter("is_logged").select(place).unique().lazy()
     doers = pl.concat(
-        events[table].select(*place, "user", remote="src", is_login=pl.lit(table == Table.AUTH))
+        events[table].select(
+            *place, "user", "success", remote="src", is_login=pl.lit(table == Table.AUTH)
+        )
         for table in (Table.ACTION, Table.AUTH)
     ).join(logged, place, "semi")
     rows = rows.join(doers.unique(place, keep="first").collect(), place, "left")
@@ -110,10 +126,22 @@ def _with_parties(rows: pl.DataFrame, events: Events, site: Site) -> pl.DataFram
         host="dst",
         is_inside=pl.col("is_logged") & ~is_at_door,
     )
-    is_named = pl.col("is_alarm") | site.is_ours(rows["src"])
+    is_ours = site.is_ours(rows["src"])
+    is_refused = (is_at_door & ~pl.col("success")) | _is_unserved(rows, events, site)
+    rows = rows.with_columns(is_turned_away=(is_refused & ~is_ours).fill_null(False))
+    is_named = pl.col("is_alarm") | is_ours
     parts = pl.when(is_named).then("src"), pl.when("is_logged").then("dst"), pl.col("group")
     party = pl.concat_str([p.fill_null("") for p in parts], separator="|")
     return rows.with_columns(party=party, account=account())
+
+
+def _is_unserved(rows: pl.DataFrame, events: Events, site: Site) -> pl.Expr:
+    """Of a request to one of the site's servers."""
+    is_web = pl.col("source").is_in([n for n, each in SOURCES.items() if each.table == Table.HTTP])
+    http = events[Table.HTTP].select("dst", "status", is_seen=is_on_the_wire())
+    asked = matching.rows_of(rows.filter(is_web), http)
+    unserved = asked.filter(~IS_SERVED, ~pl.col("is_seen") | site.is_ours(asked["dst"]))
+    return is_web & pl.col("row").is_in(unserved["row"].implode())
 
 
 def _told(detector: Detector, episode: Episode, rule: Rule | Correlation) -> Finding:
@@ -121,11 +149,15 @@ def _told(detector: Detector, episode: Episode, rule: Rule | Correlation) -> Fin
     group, measure = episode.measures.pop("group"), episode.measures.pop("measure")
     reason = _values_reason(episode["matches"][0])
     if isinstance(rule, Correlation):
-        shared = dict(zip(rule.group_by, windowing.group_values(group), strict=False))
+        values = without_secrets(pl.Series(windowing.group_values(group)))
+        shared = dict(zip(rule.group_by, values, strict=False))
         episode.measures.update(grouped_by=shared, measure=measure)
         reason = _correlation_reason(rule, shared, measure)
     if episode["count"] > 1:
         reason += f"{count(episode['count'], 'match', 'matches')} in {episode.length}. "
+    severity = _severity(about)
+    if episode["is_probing"] and severity > Severity.MEDIUM:
+        severity, reason = Severity.MEDIUM, f"{reason}It came from outside, and was turned away. "
     reason += f"Sigma rule by {about.author}." if about.author else "Sigma rule."
     episode.measures.update(
         rule_id=about.id,
@@ -144,7 +176,7 @@ def _told(detector: Detector, episode: Episode, rule: Rule | Correlation) -> Fin
         episode,
         f"{about.title} ({who}{parties})",
         reason,
-        _severity(about),
+        severity,
         id=stable_id(detector.id, about.id, episode.key[1], episode.start.isoformat()),
         tactic=about.tactic,
         techniques=list(about.techniques),

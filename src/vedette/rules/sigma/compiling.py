@@ -34,6 +34,7 @@ class _Written(NamedTuple):
 
 
 class _Filter(NamedTuple):
+    written: _Written
     log_source: SigmaLogSource
     rules: set[str] | None  # None for all
     condition: Condition
@@ -55,6 +56,7 @@ def compiled(files: Sequence[RuleFile], placeholders: Placeholders) -> SigmaRule
             compiler.add_rule(each)
     for later in reversed(range(MOST_CHAINED)):  # a correlation may refer to one after it
         waiting = compiler.add_correlations(waiting, may_wait=bool(later))
+    compiler.refuse_unused_filters()
     return compiler.result()
 
 
@@ -64,6 +66,7 @@ class _Compiler:
         self._rules: dict[str, Rule] = {}
         self._correlations: list[Correlation] = []
         self._filters: list[_Filter] = []
+        self._applied: set[tuple[str, int]] = set()  # the places of filters
         self._refusals: list[Refusal] = []
         self._ids: dict[str, str] = {}  # by id and by name
         self._places: dict[str, str] = {}
@@ -116,8 +119,20 @@ class _Compiler:
         rest.update((key, value) for key, value in content["filter"].items() if key != "rules")
         rest.lines = content["filter"].lines
         rules = None if names in ("any", []) else set(_names(names))
-        condition = Detection(rest, self._values).condition()
-        self._filters.append(_Filter(_log_source(content), rules, condition, self._values.spent))
+        detection, log_source = Detection(rest, self._values), _log_source(content)
+        condition = detection.condition()
+        _check_fields(fields_of(condition), sources_of(*_key(log_source)), detection.lines)
+        self._filters.append(_Filter(written, log_source, rules, condition, self._values.spent))
+
+    def refuse_unused_filters(self) -> None:
+        every, self._filters = self._filters, []
+        for each in every:
+            with self.refusing(each.written):
+                if each.rules and each.written[:2] not in self._applied:
+                    names = listing(sorted(each.rules))
+                    reason = f"it refers to {names}, which is not loaded for its logsource"
+                    raise RefusedError("missing rule", reason)
+                self._filters.append(each)
 
     def add_rule(self, written: _Written) -> None:
         content = written.content
@@ -129,16 +144,16 @@ class _Compiler:
             if log_source in each.log_source
             and (each.rules is None or each.rules & {told.id, str(content.get("name"))})
         ]
-        condition = joined("and", [detection.condition(), *(each.condition for each in filters)])
+        condition, let_through = (
+            detection.condition(),
+            joined("and", [f.condition for f in filters]),
+        )
         self._values.spend(sum(each.values for each in filters))
-        key = [
-            (each or "").lower()
-            for each in (log_source.product, log_source.category, log_source.service)
-        ]
-        sources = sources_of(*key)
+        sources = sources_of(*(key := _key(log_source)))
         _check_fields(fields_of(condition), sources, detection.lines)
         self._register(written, [sources])
-        self._rules[told.id] = Rule(told, sources, condition)
+        self._rules[told.id] = Rule(told, sources, condition, let_through)
+        self._applied.update(each.written[:2] for each in filters)
         if not sources:
             self._idle[told.id] = " ".join(filter(None, key))
 
@@ -189,7 +204,17 @@ def _log_source(content: Map) -> SigmaLogSource:
     if not isinstance(content.get("logsource"), Map):
         raise RefusedError("invalid rule", "it has no logsource")
     with at_line(content.lines["logsource"]):
-        return SigmaLogSource.from_dict(content["logsource"])
+        return SigmaLogSource.from_dict(
+            {
+                key: v.lower() if isinstance(v, str) else v
+                for key, v in content["logsource"].items()
+                if key != "definition"
+            }
+        )
+
+
+def _key(log_source: SigmaLogSource) -> list[str]:
+    return [each or "" for each in (log_source.product, log_source.category, log_source.service)]
 
 
 def _check_fields(fields: list[str], sources: Sequence[str], lines: dict[str, int]) -> None:

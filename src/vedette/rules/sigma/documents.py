@@ -26,6 +26,16 @@ class Map(dict[str, Any]):
         self.lines: dict[str, int] = {}
 
 
+class Whole(int):
+    """A number that keeps its spelling, as a search for `0x10` is not one for `16`."""
+
+    text: str
+
+
+class Decimal(float):
+    text: str
+
+
 class Document(NamedTuple):
     line: int
     content: Any
@@ -126,5 +136,7 @@ def _plain(text: str) -> object:
     if len(text) <= 5 and text.lower() in _WORDS:
         return _WORDS[text.lower()]
     if number := _NUMBER.fullmatch(text):
-        return int(text, 0) if number[1] else float(text)
+        value = Whole(text, 0) if number[1] else Decimal(text)
+        value.text = text
+        return value
     return text

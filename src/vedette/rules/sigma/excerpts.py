@@ -5,10 +5,10 @@ from collections.abc import Sequence
 import polars as pl
 
 from vedette.events.store import Events
-from vedette.readers.text.secrets import masked
 from vedette.rules.sigma.expressions import column_of
 from vedette.rules.sigma.log_sources import SOURCES
-from vedette.rules.sigma.matching import values_of
+from vedette.rules.sigma.masking import without_secret_members, without_secrets
+from vedette.rules.sigma.matching import rows_of, values_of
 from vedette.rules.sigma.rule import ANY, KEYWORDS, ONE, Rule, leaves
 
 _MOST_FIELDS, _MOST_LETTERS, _LEAD = 8, 200, 40
@@ -24,8 +24,11 @@ def excerpts(
         source = SOURCES[name]
         patterns = {number: _patterns(rules[number]) for number in own["rule"].unique()}
         names = [*(field for each in patterns.values() for field in each), *source.context]
-        values = values_of(own, [*names, KEYWORDS], source, events)
-        texts = [masked(column).alias(column.name) for column in values.drop("row")]
+        rows = rows_of(own, events[source.table])
+        if "fields" in rows:
+            rows = rows.with_columns(without_secret_members(rows["fields"]))
+        values = values_of(rows, [*names, KEYWORDS], source)
+        texts = [without_secrets(column) for column in values.drop("row")]
         by_row = values.with_columns(texts).rows_by_key("row", named=True, unique=True)
         for number, row in own.select("rule", "row").iter_rows():
             found[number, name, row] = _shown(by_row[row], patterns[number], source.context)

@@ -15,11 +15,12 @@ from vedette.events.store import Events
 from vedette.events.tables import TIME, Columns, Table
 from vedette.rules.sigma.expressions import column_of, expression
 from vedette.rules.sigma.log_sources import SOURCES
-from vedette.rules.sigma.prefilter import Prefilter, clues_of, places
+from vedette.rules.sigma.prefilter import Prefilter, Sought, clues_of, places, sought_in
 from vedette.rules.sigma.rule import Condition, Rule, fields_of
 from vedette.rules.sigma.source import FALSE, Source
 
 BATCH = 65_536
+_KINDS = frozenset(("channel", "event_id", "program"))
 _AT_ONCE = 2  # sources; most of the work on one runs on a single core
 _MOST_CELLS = 100 * BATCH  # rules may name any number of fields
 # `rule` numbers the rule, and `row` the event within the table of its `source`.
@@ -45,22 +46,26 @@ def hits(rules: Sequence[Rule], events: Events) -> pl.DataFrame:
     with ThreadPoolExecutor(_AT_ONCE) as pool:
         for table, matchers in by_table.items():
             for batch in _batches(events[table]):
-                owned = batch.select(each.source.where.alias(each.source.name) for each in matchers)
+                if not (present := _present(matchers, batch)):
+                    continue
+                owned = batch.select(each.source.where.alias(each.source.name) for each in present)
                 jobs = [
                     pool.submit(matcher.hits, batch, is_own)
-                    for matcher, is_own in zip(matchers, owned.get_columns(), strict=True)
+                    for matcher, is_own in zip(present, owned.get_columns(), strict=True)
                     if is_own.any()
                 ]
                 found += (part for job in jobs for part in job.result())
     return pl.concat(found)
 
 
-def values_of(
-    found: pl.DataFrame, names: Sequence[str], source: Source, events: Events
-) -> pl.DataFrame:
-    """The fields of some hits of one source, as text, beside each distinct `row`."""
+def rows_of(found: pl.DataFrame, table: pl.LazyFrame) -> pl.DataFrame:
+    """The events behind some hits in one table, each with its `row`."""
     wanted = pl.col("row").is_in(found["row"].unique().implode())
-    rows = events[source.table].with_row_index("row").filter(wanted).collect()
+    return table.with_row_index("row").filter(wanted).collect()
+
+
+def values_of(rows: pl.DataFrame, names: Sequence[str], source: Source) -> pl.DataFrame:
+    """The fields of those events, as text."""
     columns = {
         column_of(name): column.list.join("\n") if column.dtype == pl.List else column
         for name, column in source.read(rows, list(dict.fromkeys(names))).items()
@@ -73,6 +78,19 @@ def _batches(table: pl.LazyFrame) -> Iterator[pl.DataFrame]:
         yield table.slice(start, BATCH).collect().with_row_index("row", start)
 
 
+def _present(matchers: list["_Matcher"], batch: pl.DataFrame) -> list["_Matcher"]:
+    """A log has few kinds of event, and most sources are told by those alone."""
+    if not _KINDS.issubset(batch.columns):
+        return matchers
+    kinds = batch.select(_KINDS).unique()
+    return [
+        each
+        for each in matchers
+        if not _KINDS.issuperset(each.source.where.meta.root_names())
+        or kinds.select(each.source.where.any()).item()
+    ]
+
+
 class _Matcher:
     """The rules of one source."""
 
@@ -81,12 +99,16 @@ class _Matcher:
 
     @cached_property
     def _conditions(self) -> dict[int, Condition]:
-        certain = {n: self.source.certain(rule.condition) for n, rule in self._rules.items()}
+        certain = {n: self.source.condition_of(rule) for n, rule in self._rules.items()}
         return {number: each for number, each in certain.items() if each != FALSE}
 
     @cached_property
     def _clues(self) -> dict[int, Condition]:
         return {number: clues_of(each) for number, each in self._conditions.items()}
+
+    @cached_property
+    def _sought(self) -> Sought:
+        return sought_in(self._clues.values())
 
     @cached_property
     def _names(self) -> list[str]:
@@ -107,7 +129,7 @@ class _Matcher:
         }
         columns = {column_of(name): column for name, column in written.items()}
         columns |= {column_of(name, True): column for name, column in lowered.items()}
-        prefilter = Prefilter(self._clues.values(), lowered)
+        prefilter = Prefilter(self._sought, lowered)
         matched: dict[int, NDArray[Any]] = {}
         for number, clues in self._clues.items():
             if likely := prefilter.rows(clues):

@@ -20,6 +20,7 @@ _BYTES_AT_ONCE, _MOST_AT_A_PLACE = 1 << 20, 3  # bound memory where clues are fo
 _ALWAYS: Condition = ("and", "", ())
 
 Rows = int  # a set of them, a bit each
+Sought = dict[str, dict[str, str]]  # by field and clue, what is looked for in its place
 
 
 def clues_of(condition: Condition) -> Condition:
@@ -41,17 +42,22 @@ def _clue(pattern: str) -> str:
     return longest[-_LONGEST:]  # paths differ at their ends
 
 
+def sought_in(conditions: Iterable[Condition]) -> Sought:
+    """`conditions` are on clues."""
+    clues: dict[str, set[str]] = defaultdict(set)
+    waiting = list(conditions)
+    while waiting:
+        kind, field, values = waiting.pop()
+        if kind == "clues":
+            clues[field].update(values)
+        else:
+            waiting += values
+    return {field: {clue: _stand_in(clue, own) for clue in own} for field, own in clues.items()}
+
+
 class Prefilter:
-    def __init__(self, conditions: Iterable[Condition], lowered: Mapping[str, pl.Series]) -> None:
-        """`conditions` are on clues, and `lowered` has each of their fields in lower case."""
-        sought: dict[str, set[str]] = defaultdict(set)
-        waiting = list(conditions)
-        while waiting:
-            kind, field, values = waiting.pop()
-            if kind == "clues":
-                sought[field].update(values)
-            else:
-                waiting += values
+    def __init__(self, sought: Sought, lowered: Mapping[str, pl.Series]) -> None:
+        """`lowered` has each of the fields in lower case."""
         self._fields = {field: _Field(lowered[field], clues) for field, clues in sought.items()}
 
     def rows(self, condition: Condition) -> Rows:
@@ -73,7 +79,7 @@ def places(rows: Rows, total: int) -> NDArray[Any]:
 
 
 class _Field:
-    def __init__(self, column: pl.Series, clues: set[str]) -> None:
+    def __init__(self, column: pl.Series, sought: dict[str, str]) -> None:
         self._holders: dict[str, NDArray[Any]] = {}  # by clue, the codes of the values with it
         if not column.count():
             return
@@ -83,7 +89,6 @@ class _Field:
         self._total = len(distinct)
         coded = column.to_frame("value").join(distinct, "value", "left", maintain_order="left")
         self._codes = coded["code"].fill_null(self._total).to_numpy()
-        sought = {clue: _stand_in(clue, clues) for clue in clues}
         value, patterns = pl.col("value"), pl.Series(list(set(sought.values()))).implode()
         found = (_START + value + _END).str.extract_many(pl.lit(patterns), overlapping=True)
         piece = value.str.len_bytes().cast(pl.Int64).cum_sum() // _BYTES_AT_ONCE

@@ -20,7 +20,7 @@ _INSIDE = {escape: f"[:{name}:]" for escape, name in _CLASSES.items()}
 _INSIDE |= {"[": r"\[", "&": r"\&", "~": r"\~", r"\<": "<", r"\>": ">"}
 _OUTSIDE = {escape: f"[[:{name}:]]" for escape, name in _CLASSES.items()}
 _OUTSIDE |= {"{": r"\{", "}": r"\}", r"\<": "<", r"\>": ">"}
-_OUTSIDE |= {r"\b": r"(?-u:\b)", r"\B": r"(?-u:\B)"}
+_OUTSIDE |= {r"\b": r"(?-u:\b)", r"\B": r"(?-u:\B)", r"\Z": r"\n?\z", r"\h": r"[ \t]"}
 _SPECIAL = re.compile(r"[\\.+*?()|\[\]{}^$]")
 
 

@@ -35,6 +35,7 @@ class Rule(NamedTuple):
     about: About
     sources: Sequence[str]  # none, if no reader gives its log source
     condition: Condition
+    filter: Condition  # what its filters let through
 
 
 class Step(NamedTuple):

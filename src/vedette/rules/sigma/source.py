@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import polars as pl
 
 from vedette.events.tables import Table
-from vedette.rules.sigma.rule import BRANCHES, Condition, fields_of, joined, negated
+from vedette.rules.sigma.rule import BRANCHES, Condition, Rule, fields_of, joined, negated
 
 FALSE: Condition = ("or", "", ())
 
@@ -42,6 +42,13 @@ class Source:
                 column = pl.repeat(column.first(), len(rows), dtype=pl.String, eager=True)
             columns[name] = column if column.dtype == pl.List else column.cast(pl.String)
         return columns
+
+    def condition_of(self, rule: Rule) -> Condition:
+        """A filter takes an event away only where it surely applies, or it would blind the rule."""
+        matches, excepted = self.certain(rule.condition), self.certain(rule.filter, True)
+        if FALSE in (matches, excepted):
+            return matches
+        return joined("and", [matches, negated(excepted)])
 
     def certain(self, condition: Condition, is_negated: bool = False) -> Condition:
         """What makes the condition true, whatever the fields hold that were not recorded."""

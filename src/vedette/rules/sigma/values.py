@@ -14,6 +14,7 @@ from sigma.policy.regex_engine import PythonRegexEngine
 from sigma.rule import SigmaDetectionItem
 
 from vedette.rules.sigma import regexes
+from vedette.rules.sigma.documents import Decimal, Whole
 from vedette.rules.sigma.expressions import wildcard_regexes
 from vedette.rules.sigma.rule import ANY, KEYWORDS, ONE, Condition, RefusedError, joined, negated
 
@@ -26,6 +27,9 @@ _SURELY_COMPILES = 2000
 _MULTI = types.SpecialChars.WILDCARD_MULTI
 _WILDCARDS = {_MULTI: ANY, types.SpecialChars.WILDCARD_SINGLE: ONE}
 _GUID = re.compile(r"\{([0-9a-fA-F]{8}(?:-[0-9a-fA-F]{4}){3}-[0-9a-fA-F]{12})\}")
+_NOT_LITERAL = re.compile(rf"[*?{{{ANY}{ONE}]|\\\\")
+_ENDS = {"": ("", ""), "contains": (ANY, ANY), "startswith": ("", ANY), "endswith": (ANY, "")}
+_ON_TEXT = {"contains", "startswith", "endswith", "re"}
 _FLAGS = types.SigmaRegularExpression.sigma_to_re_flag
 
 
@@ -55,17 +59,28 @@ class Values:
 
     def condition(self, key: str | None, written: Any) -> Condition:
         self.spend(_A_TEST)
-        modifiers = (key or "").split("|")[1:]
+        field, *modifiers = (each.strip() for each in (key or KEYWORDS).split("|"))
         if len(set(modifiers)) < len(modifiers):
             raise RefusedError("modifier", f"{key} repeats a modifier")
         written = written if isinstance(written, list) else [written]
-        if {"contains", "startswith", "endswith", "re"}.intersection(modifiers):
-            written = [str(each) if type(each) is int else each for each in written]
+        if _ON_TEXT.intersection(modifiers) or not field:
+            if None in written:
+                raise RefusedError("invalid rule", f"{key or 'a selection'} has an empty value")
+            written = list(map(_as_text, written))
         for each in written or [None]:
             self._allow(each, modifiers)
-        item = SigmaDetectionItem.from_mapping(key, written, policy=_POLICY)
-        field, is_cased = item.field or KEYWORDS, "cased" in modifiers
-        tests = [list(self._tests(field, value, is_cased)) for value in item.value]
+        if (ends := _ENDS.get("|".join(modifiers))) and field and all(map(_is_literal, written)):
+            # Nearly all values are such, and pySigma reads them a character at a time.
+            texts = [ends[0] + each.lower() + ends[1] for each in written]
+            return ("text", field, texts) if texts else ("null", field, [])
+        key = "|".join([field, *("wide" if each == "utf16le" else each for each in modifiers)])
+        given = [each.real if isinstance(each, Whole | Decimal) else each for each in written]
+        item = SigmaDetectionItem.from_mapping(key, given, policy=_POLICY)
+        tests = [list(self._tests(field, value, "cased" in modifiers)) for value in item.value]
+        if not modifiers:  # some logs pad their hexadecimal numbers as the rule does
+            tests += [
+                [("text", [each.text.lower()])] for each in written if isinstance(each, Whole)
+            ]
         if not tests:
             whole = _any_of(field, [("null", [])])
         elif item.value_linking is ConditionAND:
@@ -110,8 +125,6 @@ class Values:
                 yield "time", [part.timestamp_part.name.lower(), value.op.name.lower(), part.number]
             case types.SigmaCompareExpression():
                 yield "compare", [value.op.name.lower(), value.number.number]
-            case types.SigmaNumber() if field == KEYWORDS:
-                yield "text", [f"{ANY}{value}{ANY}"]
             case types.SigmaNumber(number=int() as number):  # Windows writes many in hexadecimal
                 yield "text", [str(number), hex(number)]
             case types.SigmaNumber():
@@ -147,6 +160,16 @@ class Values:
                 choices.append([each.replace("*", wildcards[_MULTI]) for each in given])
         self.spend(prod(map(len, choices)) - 1)
         return ["".join(parts) for parts in product(*choices)]
+
+
+def _as_text(value: object) -> object:
+    if isinstance(value, bool):
+        return str(value).lower()
+    return value.text if isinstance(value, Whole | Decimal) else value
+
+
+def _is_literal(value: object) -> bool:
+    return isinstance(value, str) and value != "" and not _NOT_LITERAL.search(value)
 
 
 def _any_of(field: str, tests: list[tuple[str, list[Any]]]) -> Condition:

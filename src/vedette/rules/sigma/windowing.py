@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from vedette.events.store import Events
 from vedette.rules.sigma.expressions import COMPARISONS, column_of, number
 from vedette.rules.sigma.log_sources import SOURCES
-from vedette.rules.sigma.matching import HITS, values_of
+from vedette.rules.sigma.matching import HITS, rows_of, values_of
 from vedette.rules.sigma.rule import Condition, Correlation, Step
 
 Array = NDArray[Any]
@@ -66,7 +66,8 @@ def _with_values(hits: pl.DataFrame, step: Step, events: Events) -> pl.DataFrame
     made = {"group": together(step.group_by), "value": together(step.measured)}
     parts = [HITS.to_frame().with_columns(pl.lit("").alias(name) for name in made)]
     for (name,), own in hits.select(HITS.names()).partition_by("source", as_dict=True).items():
-        values = values_of(own, [*step.group_by, *step.measured], SOURCES[name], events)
+        rows = rows_of(own, events[SOURCES[name].table])
+        values = values_of(rows, [*step.group_by, *step.measured], SOURCES[name])
         parts.append(own.join(values.select("row", **made), "row"))
     return pl.concat(parts)
 

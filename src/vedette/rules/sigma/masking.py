@@ -1,0 +1,41 @@
+"""Keeps secrets out of the values that a finding copies from an event."""
+
+from collections.abc import Iterable
+
+import polars as pl
+
+from vedette.readers.text.secrets import masked
+
+_WORD = r"""(?:"[^"]*"|'[^']*'|[^\s"'/*\\&|-]\S*)"""  # but not a switch, a share or a prompt
+_NET = r'\bnet1?(?:\.exe)?"? +'
+_SWITCHES = r"(?:/\S+ +)*"
+# Passwords in Windows's commands follow these.
+_LEADS = (
+    rf"{_NET}user +{_SWITCHES}{_WORD} +{_SWITCHES}",
+    rf'{_NET}use +(?:[a-z]: +|\* +)?{_SWITCHES}(?:"\\\\[^"]*"|\\\\\S+) +{_SWITCHES}',
+    r"\s[/-](?:password|passwd|pass|pwd|ntlm|rc4|aes128|aes256):",
+    r"\s[/-](?:password|rp) +",
+    r"\b(?:psexec|paexec|schtasks)[^;|&]*? [/-]p +",
+    r"\bConvertTo-SecureString +(?:-[a-z]+ +)*",
+)
+
+
+def without_secrets(values: pl.Series) -> pl.Series:
+    for lead in _LEADS:
+        values = values.str.replace_all(f"(?i)({lead}){_WORD}", "${1}***")
+    return masked(values).alias(values.name)
+
+
+def without_secret_members(documents: pl.Series) -> pl.Series:
+    """For JSON that is about to lose the keys by which its secrets are known."""
+    keys = documents.str.extract_all(r'"\w+":"').explode().drop_nulls().unique()
+    mark = "\0"  # JSON never has it bare
+    if not (secret := [f'"{name}":"' for name in _secret_ones(keys.str.strip_chars('":'))]):
+        return documents
+    marked = documents.str.replace_many(secret, [each + mark for each in secret])
+    return marked.str.replace_all(rf'{mark}(?:[^"\\]|\\.)*', "***")
+
+
+def _secret_ones(names: Iterable[str]) -> list[str]:
+    pairs = pl.Series([f"{name}=x" for name in names], dtype=pl.String)
+    return pairs.filter(masked(pairs) != pairs).str.strip_suffix("=x").to_list()
