@@ -148,6 +148,7 @@ def test_a_filter_that_could_never_apply_is_refused(logsource, names, cause):
 
 def test_a_secret_in_a_group_is_masked():
     document = correlation("event_count", ["a"], condition={"gte": 2})
-    (finding,) = found([STEPS[0], document], did("aa", User="tool --token=hush"))
-    assert finding.evidence["grouped_by"] == {"User": "tool --token=***"}
+    document["correlation"]["group-by"].append("Password")
+    (finding,) = found([STEPS[0], document], did("aa", User="tool --token=hush", Password="hush"))
+    assert finding.evidence["grouped_by"] == {"User": "tool --token=***", "Password": "***"}
     assert "hush" not in finding.model_dump_json()

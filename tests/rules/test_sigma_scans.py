@@ -295,3 +295,14 @@ def test_two_matches_weeks_apart_are_two_incidents(run):
     events = [started("dump", at) for at in (0, 3600, 20 * DAY)]
     incidents = run(evtx(events), starting("dump", "high", "collection")).incidents
     assert [(each.end - each.start).total_seconds() for each in incidents] == [3600, 0]
+
+
+def test_a_medium_rule_is_told_once_unless_it_would_stretch_an_attack(run):
+    events = [started("job", at, host) for at in (0, 20 * DAY) for host in ("quiet", "attacked")]
+    documents = starting("job", "medium", "execution"), starting("dump", "high", "collection")
+    result = run(evtx([*events, started("dump", 20 * DAY, "attacked")]), *documents)
+    assert [each.targets for each in of_sigma(result)].count(["quiet"]) == 1
+    assert (result.incidents[0].severity, result.incidents[0].end) == (
+        "high",
+        result.incidents[0].start,
+    )

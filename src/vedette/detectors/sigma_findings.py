@@ -19,7 +19,7 @@ from vedette.results import Finding, Severity, stable_id
 from vedette.rules.sigma import matching, windowing
 from vedette.rules.sigma.excerpts import excerpts
 from vedette.rules.sigma.log_sources import SOURCES
-from vedette.rules.sigma.masking import without_secrets
+from vedette.rules.sigma.masking import without_secret_fields
 from vedette.rules.sigma.rule import About, Correlation, Rule
 from vedette.rules.sigma.rule_set import SigmaRules
 
@@ -43,6 +43,7 @@ def findings(
     rank = pl.Series([_severity(rule.about).rank for rule in all_rules]).gather(rows["told"])
     rows = rows.with_columns(
         is_alarm=rank >= Severity.MEDIUM.rank,
+        is_high=rank >= Severity.HIGH.rank,
         # An administrator sets off medium rules on every host, which makes them no one story.
         ties_hosts=(rank >= Severity.HIGH.rank) | rows["dst"].str.starts_with("aws-"),
     )
@@ -68,21 +69,25 @@ def findings(
         return
     samples = pl.DataFrame([each for episode in episodes for each in episode["samples"]])
     shown = excerpts(samples.cast({"row": pl.UInt32}), rules.rules, events)
-    told = []
-    for episode in episodes:
+    told, own = [], [all_rules[int(str(each.key[0]))] for each in episodes]
+    groups = without_secret_fields(list(map(_shared, episodes, own)))
+    for episode, rule, shared in zip(episodes, own, groups, strict=True):
         values = [shown[tuple(each.values())] for each in episode.measures.pop("samples")]
         episode.measures["matches"] = [v for n, v in enumerate(values) if v not in values[:n]]
-        rule = all_rules[int(str(episode.key[0]))]
-        told.append(_told(detector, episode, rule))
+        told.append(_told(detector, episode, rule, shared))
     yield from _weighed(told)
 
 
 def _with_occasions_apart(rows: pl.DataFrame) -> pl.DataFrame:
-    """One finding would tie together all that its host did between them, so only a habit is one."""
+    """One finding would tie together all that its host did between them, so only a habit is one.
+
+    So is a medium rule on a host with nothing worse, or each occasion would be an incident.
+    """
     episode = pl.col("episode")
     is_new = (episode != episode.shift()).fill_null(True)
     rows = rows.with_columns(resumes=is_new | (pl.col("time").diff() > _PAUSE))
     is_rare = pl.sum("resumes").over("episode") < _HABITUAL
+    is_rare &= ~pl.col("is_alarm") | pl.col("is_high").any().over("src")
     return rows.with_columns(episode=(is_new | (pl.col("resumes") & is_rare)).cum_sum())
 
 
@@ -144,13 +149,17 @@ def _is_unserved(rows: pl.DataFrame, events: Events, site: Site) -> pl.Expr:
     return is_web & pl.col("row").is_in(unserved["row"].implode())
 
 
-def _told(detector: Detector, episode: Episode, rule: Rule | Correlation) -> Finding:
-    about = rule.about
-    group, measure = episode.measures.pop("group"), episode.measures.pop("measure")
+def _shared(episode: Episode, rule: Rule | Correlation) -> dict[str, str]:
+    names = rule.group_by if isinstance(rule, Correlation) else ()
+    return dict(zip(names, windowing.group_values(episode.measures.pop("group")), strict=False))
+
+
+def _told(
+    detector: Detector, episode: Episode, rule: Rule | Correlation, shared: dict[str, str]
+) -> Finding:
+    about, measure = rule.about, episode.measures.pop("measure")
     reason = _values_reason(episode["matches"][0])
     if isinstance(rule, Correlation):
-        values = without_secrets(pl.Series(windowing.group_values(group)))
-        shared = dict(zip(rule.group_by, values, strict=False))
         episode.measures.update(grouped_by=shared, measure=measure)
         reason = _correlation_reason(rule, shared, measure)
     if episode["count"] > 1:

@@ -114,7 +114,7 @@ def _with_a_port_each(cells: pl.DataFrame) -> pl.DataFrame:
     port = pl.col("port").str.replace_all("(?i)/?(?:tcp|udp)/?", "")
     port = pl.when(~port.str.contains(r"(?i)^(?:any|all|\*|)$")).then(port)
     ports = port.str.extract_all(r"[^\s,;]+")
-    is_few = ports.list.len() <= _MOST_PORTS
+    is_few = ports.list.len().is_between(1, _MOST_PORTS)
     return cells.with_columns(
         port=pl.when(is_few).then(ports).otherwise(pl.concat_list(port))
     ).explode("port")

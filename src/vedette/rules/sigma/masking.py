@@ -1,6 +1,6 @@
 """Keeps secrets out of the values that a finding copies from an event."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping, Sequence
 
 import polars as pl
 
@@ -24,6 +24,14 @@ def without_secrets(values: pl.Series) -> pl.Series:
     for lead in _LEADS:
         values = values.str.replace_all(f"(?i)({lead}){_WORD}", "${1}***")
     return masked(values).alias(values.name)
+
+
+def without_secret_fields(groups: Sequence[Mapping[str, str]]) -> list[dict[str, str]]:
+    """All at once, as the patterns cost more to compile than to run."""
+    secret = _secret_ones({name for each in groups for name in each})
+    values = (("***" if n in secret else value) for each in groups for n, value in each.items())
+    safe = iter(without_secrets(pl.Series(values, dtype=pl.String)))
+    return [{name: next(safe) for name in each} for each in groups]
 
 
 def without_secret_members(documents: pl.Series) -> pl.Series:
