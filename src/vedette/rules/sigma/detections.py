@@ -16,6 +16,7 @@ from vedette.rules.sigma.rule import Condition, RefusedError, joined, negated
 from vedette.rules.sigma.values import Values
 
 MOST_WORDS, MOST_BRACKETS, MOST_SELECTIONS = 500, 8, 1000
+_NAME = re.compile(r"(?<![\w*-])(?!(?:and|or|not|of|all|any|1)(?![\w*-]))[\w*-]+")
 
 
 @contextmanager
@@ -67,7 +68,7 @@ class Detection:
     def condition(self) -> Condition:
         with at_line(self._line):
             check_size(" ".join(self._texts))
-            return joined("or", [self._resolved(_parsed(text)) for text in self._texts])
+            return joined("or", [self._resolved(*_shaped(text)) for text in self._texts])
 
     def _selection(self, written: Any) -> Condition:
         if written in ([], {}):
@@ -83,11 +84,12 @@ class Detection:
             return joined("or", [self._selection(each) for each in written])
         return self._values.condition(None, written)
 
-    def _resolved(self, parsed: Any) -> Condition:
+    def _resolved(self, parsed: Any, written: dict[str, str]) -> Condition:
         match parsed:
             case conditions.ConditionIdentifier(identifier=name):
-                return self._named(name)
+                return self._named(written.get(name, name))
             case conditions.ConditionSelector(pattern=pattern):
+                pattern = written.get(pattern, pattern)
                 names = [
                     name
                     for name in self._selections
@@ -97,9 +99,9 @@ class Detection:
                 kind = "and" if parsed.cond_class is conditions.ConditionAND else "or"
                 return joined(kind, [self._named(name) for name in names or [pattern]])
             case conditions.ConditionNOT():
-                return negated(self._resolved(parsed.args[0]))
+                return negated(self._resolved(parsed.args[0], written))
         kind = "and" if isinstance(parsed, conditions.ConditionAND) else "or"
-        return joined(kind, [self._resolved(each) for each in parsed.args])
+        return joined(kind, [self._resolved(each, written) for each in parsed.args])
 
     def _named(self, name: str) -> Condition:
         if name not in self._selections:
@@ -107,6 +109,20 @@ class Detection:
         condition, size = self._selections[name]
         self._values.spend(size)
         return condition
+
+
+def _shaped(text: str) -> tuple[Any, dict[str, str]]:
+    """Parsed with numbers for its names, and those names: parsing is slow, and shapes are few."""
+    written: dict[str, str] = {}
+
+    def numbered(name: re.Match[str]) -> str:
+        written[number := f"n{len(written)}"] = name[0]
+        return number
+
+    try:
+        return _parsed(_NAME.sub(numbered, text)), written
+    except SigmaError:
+        return _parsed(text), {}  # for the fault in the author's own words
 
 
 @lru_cache(maxsize=1024)
