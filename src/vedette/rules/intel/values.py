@@ -4,7 +4,7 @@ Most entries of a large feed are keys already. Only the others are cleaned up, a
 IPv6 addresses, ranges and international names go through plain Python.
 """
 
-from ipaddress import ip_address, ip_network, summarize_address_range
+from ipaddress import IPv4Network, IPv6Network, ip_address, ip_network, summarize_address_range
 from socket import AF_INET6, inet_ntop, inet_pton
 from urllib.parse import quote
 
@@ -23,9 +23,10 @@ _FORMS = {
     Kind.ADDRESS: IPV4,
     Kind.DOMAIN: _DOMAIN,
     Kind.HASH: "[0-9a-f]{32}(?:[0-9a-f]{8}|[0-9a-f]{32})?",
-    Kind.NETWORK: rf"{IPV4}/(?:[12]?[0-9]|3[0-2])",
+    Kind.NETWORK: rf"{IPV4}/(?:[12]?[0-9]|3[01])",
     Kind.JA4: r"[tqd][0-9a-z]{2}[di][0-9]{4}[0-9a-z]{2}_[0-9a-f]{12}_[0-9a-f]{12}",
 }
+_PLAIN_URL = rf"^https?://(?:{_DOMAIN}|{IPV4})/[A-Za-z0-9_./?&=%+~-]+$"
 _FILE_NAME = r"\.(?:exe|dll|sys|bat|ps1|vbs|js|hta|lnk|bin|dat|tmp|txt|pdf|docx?|xlsx?|rar|php)$"
 _FANGS = {
     **{f"{left}{dot}{right}": "." for left, right in ("[]", "()", "{}") for dot in (".", "dot")},
@@ -39,9 +40,14 @@ def keyed(entries: pl.DataFrame) -> pl.DataFrame:
     """With each entry's `key`, `kind` and numeric `port`, or else its `cause`."""
     text, kind, declared = pl.col("text"), pl.col("kind"), pl.col("declared")
     entries = _with_types(entries).with_columns(key=text, kind=_kind(text))
-    is_key = kind.is_not_null() | pl.col("cause").is_not_null()
+    is_key = entries["kind"].is_not_null() | entries["cause"].is_not_null()
     if len(others := entries.filter(~is_key)):
-        entries = pl.concat([entries.filter(is_key), _cleaned(others)])
+        is_url = others["text"].str.contains(_PLAIN_URL).fill_null(False)
+        urls = others.filter(is_url).with_columns(
+            key=text.str.strip_prefix("http://").str.strip_prefix("https://"),
+            kind=pl.lit(Kind.URL, KIND),
+        )
+        entries = pl.concat([entries.filter(is_key), urls, _cleaned(others.filter(~is_url))])
     is_md5 = (kind == Kind.HASH) & (pl.col("key").str.len_bytes() == 32)
     is_file = (kind == Kind.DOMAIN) & declared.is_null() & pl.col("key").str.contains(_FILE_NAME)
     port = short(pl.col("port")).cast(pl.UInt16)
@@ -80,7 +86,9 @@ def _with_types(entries: pl.DataFrame) -> pl.DataFrame:
         declared=named.replace_strict(kinds, default=None, return_dtype=KIND),
         cause=pl.coalesce("cause", pl.when(named.is_in(others)).then("type " + named)),
     )
-    is_joined = text.str.contains("|", literal=True) & (pl.col("declared") != Kind.URL)
+    if not (has_bar := entries["text"].str.contains("|", literal=True)).any():
+        return entries
+    is_joined = pl.lit(has_bar) & (pl.col("declared") != Kind.URL)
     is_joined = is_joined.fill_null(False) & pl.col("cause").is_null()
     left, right = text.str.extract(r"^(.*)\|"), text.str.extract(r"([^|]*)$")
     joined, has_port = entries.filter(is_joined), named.str.contains("(?i)port$")
@@ -96,7 +104,7 @@ def _with_types(entries: pl.DataFrame) -> pl.DataFrame:
 
 def _cleaned(entries: pl.DataFrame) -> pl.DataFrame:
     key, host, path = pl.col("key"), pl.col("host"), pl.col("path")
-    bare = key.str.strip_chars(" \t\"'<>\u00a0\u200b").str.replace_many(_FANGS)
+    bare = key.str.strip_chars(" \t\"'`<>\u00a0\u200b").str.replace_many(_FANGS)
     is_network = key.str.contains(r"^(?:[0-9.]+|[0-9a-fA-F]*:[0-9a-fA-F:.]+)/[0-9.]+$")
     # A URL that ends at its host names the whole site.
     rows = (
@@ -105,11 +113,12 @@ def _cleaned(entries: pl.DataFrame) -> pl.DataFrame:
         .with_columns(**url_parts(key))
         .with_columns(
             host=pl.when(is_network).then(key).otherwise(host).str.to_lowercase(),
-            path=pl.when(~is_network & (path != "/") & (path != "")).then(path),
+            path=pl.when(~is_network & ~path.is_in(["", "/", "/*"])).then(path),
         )
         .with_columns(
             port=pl.when(path.is_null()).then(pl.coalesce(host.str.extract(_PORT, 2), "port")),
             host=host.str.replace(_PORT, "$1")
+            .str.replace(r"^([0-9.]+)/32$", "$1")
             .str.strip_chars_start("*.[")
             .str.strip_chars_end(".]"),
         )
@@ -120,7 +129,7 @@ def _cleaned(entries: pl.DataFrame) -> pl.DataFrame:
     is_odd = rows["path"].str.contains(r"[^!-~]").fill_null(False)
     escaped = each_distinct(rows["path"].filter(is_odd), _escaped)
     rows = pl.concat([rows.filter(~is_odd), rows.filter(is_odd).with_columns(path=escaped)])
-    is_site = pl.col("kind").is_in([Kind.ADDRESS, Kind.DOMAIN])
+    is_site = pl.col("kind").is_in([Kind.ADDRESS, Kind.DOMAIN]) & ~path.str.ends_with("*")
     return rows.with_columns(
         key=host + path.fill_null(""),
         kind=pl.when(path.is_null()).then("kind").when(is_site).then(pl.lit(Kind.URL, KIND)),
@@ -146,13 +155,17 @@ def _spelled(text: str) -> str | None:
             return idna.encode(text, uts46=True).decode()
         if "-" in text:
             first, last = (ip_address(_address(end.strip())) for end in text.split("-"))
-            return " ".join(map(str, summarize_address_range(first, last)))
+            return " ".join(map(_network, summarize_address_range(first, last)))
         address, slash, length = text.partition("/")
         if slash:
-            return str(ip_network(f"{_address(address)}/{length}", strict=False))
+            return _network(ip_network(f"{_address(address)}/{length}", strict=False))
         return _address(text)
     except (ValueError, TypeError, OSError):
         return None
+
+
+def _network(network: IPv4Network | IPv6Network) -> str:
+    return str(network[0] if network.num_addresses == 1 else network)
 
 
 def _address(text: str) -> str:
