@@ -8,6 +8,7 @@ from host_logs import DAY, call, line, login, trail
 from sigma_files import PROCESSES, rule, text_of
 from visits import line as request
 
+import vedette
 from vedette.demo.traffic import START
 
 WHOAMI = {"Image|endswith": "\\whoami.exe"}
@@ -306,3 +307,20 @@ def test_a_medium_rule_is_told_once_unless_it_would_stretch_an_attack(run):
         "high",
         result.incidents[0].start,
     )
+
+
+def test_a_baseline_learns_medium_matches_by_host(tmp_path):
+    (rules := tmp_path / "rules.yml").write_text(text_of(starting("job", "medium", "execution")))
+    settings = vedette.Settings(rules=[rules])
+    (log := tmp_path / "log").write_bytes(evtx([started("job", 0, "a")]))
+    baseline = vedette.learn_baseline(log, settings=settings).baseline
+    log.write_bytes(evtx([started("job", DAY, host) for host in "ab"]))
+    findings = of_sigma(vedette.scan(log, settings=settings, baseline=baseline))
+    assert {each.targets[0]: each.severity for each in findings} == {"a": "low", "b": "medium"}
+
+
+def test_a_weak_daily_match_does_not_stretch_an_incident(run):
+    events = [*(started("job", day * DAY) for day in range(20)), started("dump", 9 * DAY)]
+    documents = starting("job", "low", "execution"), starting("dump", "high", "collection")
+    attack = run(evtx(events), *documents).incidents[0]
+    assert (attack.severity, attack.start) == ("high", attack.end)

@@ -30,6 +30,17 @@ class Sigma(Detector):
 
     matches: float = threshold(1, "matches", "One match of a good rule is enough.")
 
+    @classmethod
+    def habits(cls, finding: Finding) -> set[str]:
+        evidence = finding.evidence
+        if (
+            evidence["source_count"] > 1
+            or evidence["target_count"] > 1
+            or evidence.get("is_probing")
+        ):
+            return set()
+        return {" ".join([cls.id, evidence["rule_id"], *finding.sources, *finding.targets])}
+
     def detect(self, events: Events, context: Context) -> Iterator[Finding]:
         if rules := context.rules.sigma:
             from vedette.detectors.sigma_findings import findings

@@ -160,6 +160,11 @@ def _sequels(alarms: list[Finding], probes: set[str]) -> Iterator[tuple[Finding,
             last_attack |= {} if is_one_of_many else {finding.targets[0]: finding}
 
 
+def _is_routine(finding: Finding) -> bool:
+    """A weak rule that matches for days on end would only stretch the story."""
+    return finding.kind == "signature" and finding.end - finding.start > timedelta(days=1)
+
+
 def _nearest(
     weak: list[Finding], alarms: list[Finding], links: Links
 ) -> Iterator[tuple[Finding, Finding | None]]:
@@ -172,6 +177,7 @@ def _nearest(
             (max(finding.start - alarm.end, alarm.start - finding.end), alarm.id, alarm)
             for link in links(finding)
             for alarm in by_link.get(link, ())
+            if not _is_routine(finding)
         ]
         nearest = min(apart, key=lambda each: each[:2], default=None)
         yield finding, nearest[2] if nearest and nearest[0] <= LINKED_WITHIN else None

@@ -149,7 +149,10 @@ def learn_baseline(
 ) -> Learned:
     """Learn what is normal from evidence of an ordinary time, and write it to `output` if given."""
     paths, narrowing = listed(paths), Narrowing(since, until, ())
-    analysis = Analysis(settings.changed(disabled=(*settings.disabled, *_OPINIONS)), progress)
+    rules = Rulebook(sigma=equipment.loaded_rulebook((), settings, progress).sigma)
+    analysis = Analysis(
+        settings.changed(disabled=(*settings.disabled, *_OPINIONS)), progress, rules=rules
+    )
     if output is not None:
         check_outputs([output], paths)
     store = EventStore(settings.event_memory_bytes)
