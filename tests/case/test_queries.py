@@ -77,6 +77,11 @@ def test_a_host_by_address_or_name(opened, result):
     assert opened.host("10.9.9.9").activity is None
 
 
+def test_an_account_has_the_incidents_that_name_it_with_its_place(public_data, tmp_path):
+    vedette.scan(public_data / "logs/cloudtrail-invictus", case=tmp_path / "cloud")
+    assert vedette.Investigation(tmp_path / "cloud").account("bert-jan").incident_count
+
+
 def test_an_account(add, case):
     line = "2024-05-01T10:00:0{}Z web sshd[7]: {} password for Alice from 10.0.0.9 port 4{} ssh2\n"
     add("".join(line.format(n, "Failed" if n < 3 else "Accepted", n) for n in range(4)))

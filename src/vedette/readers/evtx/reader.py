@@ -11,6 +11,7 @@ from vedette.events.logins import NO_HOST
 from vedette.events.store import Sink
 from vedette.events.tables import SCHEMAS, Columns, Table, conform
 from vedette.readers import values
+from vedette.readers.command_secrets import without_passwords
 from vedette.readers.evtx.actions import action_of
 from vedette.readers.evtx.logins import login_of, ticket_of
 from vedette.readers.evtx.records import Event, events_in
@@ -44,6 +45,8 @@ def read_evtx(opened: Opened, sink: Sink) -> None:
                 src=values.party(pl.col("src")),
                 src_port=values.short(pl.col("port")).replace(0, None),
             ).with_columns(uid=pl.struct("host", "time", "offset").hash().cast(pl.String))
+            if table == Table.ACTION:  # findings quote these
+                frame = frame.with_columns(without_passwords(frame["detail"]))
             sink(table, conform(table, frame))
 
 

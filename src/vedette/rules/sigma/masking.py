@@ -4,26 +4,12 @@ from collections.abc import Iterable, Mapping, Sequence
 
 import polars as pl
 
+from vedette.readers.command_secrets import without_passwords
 from vedette.readers.text.secrets import masked
-
-_WORD = r"""(?:"[^"]*"|'[^']*'|[^\s"'/*\\&|-]\S*)"""  # but not a switch, a share or a prompt
-_NET = r'\bnet1?(?:\.exe)?"? +'
-_SWITCHES = r"(?:/\S+ +)*"
-# Passwords in Windows's commands follow these.
-_LEADS = (
-    rf"{_NET}user +{_SWITCHES}{_WORD} +{_SWITCHES}",
-    rf'{_NET}use +(?:[a-z]: +|\* +)?{_SWITCHES}(?:"\\\\[^"]*"|\\\\\S+) +{_SWITCHES}',
-    r"\s[/-](?:password|passwd|pass|pwd|ntlm|rc4|aes128|aes256):",
-    r"\s[/-](?:password|rp) +",
-    r"\b(?:psexec|paexec|schtasks)[^;|&]*? [/-]p +",
-    r"\bConvertTo-SecureString +(?:-[a-z]+ +)*",
-)
 
 
 def without_secrets(values: pl.Series) -> pl.Series:
-    for lead in _LEADS:
-        values = values.str.replace_all(f"(?i)({lead}){_WORD}", "${1}***")
-    return masked(values).alias(values.name)
+    return masked(without_passwords(values)).alias(values.name)
 
 
 def without_secret_fields(groups: Sequence[Mapping[str, str]]) -> list[dict[str, str]]:
