@@ -26,6 +26,9 @@ class Rig:
             inspector=self,
         )
 
+    def prepare(self, gathered):
+        return lambda: self.inspect(gathered)
+
     def inspect(self, gathered):
         for turn in gathered.pieces[gathered.pieces["is_turn"]]:
             fresh = gathered.text[turn["start"] + turn["repeated"] : turn["end"]].tobytes()

@@ -242,6 +242,7 @@ app.command()(lab_logs.harmless)
 def main() -> None:
     # Numba's import makes many objects and little garbage; collecting it is a fifth of a short run.
     gc.set_threshold(200_000)
+    sys.setswitchinterval(0.001)  # threads that run kernels need the interpreter often, and briefly
     atexit.register(gc.freeze)
     if isinstance(sys.stdout, io.TextIOWrapper):  # evidence need not fit the terminal's encoding
         sys.stdout.reconfigure(errors="backslashreplace")

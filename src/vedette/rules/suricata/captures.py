@@ -1,7 +1,7 @@
 """Runs rules on a capture: Hyperscan and a kernel find candidates, and Python tries those."""
 
-from collections.abc import Iterator
-from functools import lru_cache
+from collections.abc import Callable, Iterator
+from functools import lru_cache, partial
 from ipaddress import IPv6Address
 from itertools import pairwise
 from operator import itemgetter
@@ -10,17 +10,19 @@ import numpy as np
 
 from vedette.phrases import count
 from vedette.readers.capture.kernels.jit import Numbers
+from vedette.readers.capture.kernels.payloads import SERVICE_NAMES
 from vedette.readers.capture.tap import Gathered
 from vedette.rules.suricata import gates
 from vedette.rules.suricata.buffers import PAYLOAD, Message
-from vedette.rules.suricata.conversations import Conversations
+from vedette.rules.suricata.conversations import Conversations, named_messages
 from vedette.rules.suricata.http import Place
 from vedette.rules.suricata.judge import Judge
 from vedette.rules.suricata.pieces import Piece, pieces_of
 from vedette.rules.suricata.prefilter import Searcher
 from vedette.rules.suricata.rule import Rule, Sighting
 
-_BYTES_A_FIND = 32  # with denser finds, asking for each piece's texts once is quicker
+_FINDS_A_PIECE = 2  # with more, asking each piece for its texts once is quicker
+_PAIRS_AT_ONCE, _REMEMBERED = 1 << 18, 1 << 14
 _RAW: Message = {}  # in place of a message: the rule is on the piece itself
 
 
@@ -31,15 +33,12 @@ class CaptureMatcher:
         self._judge, ruleset = judge, judge.ruleset
         once = next((each.database for each in ruleset.groups if each.buffer.name == PAYLOAD), b"")
         self._searchers = (Searcher(ruleset.raw_database), Searcher(once)) if once else None
-        self._pairs = np.empty(4 * ruleset.loaded + (1 << 18), np.int64)
+        self._is_quiet = lru_cache(_REMEMBERED)(self._has_no_candidate)
         self._conversations = Conversations()
 
-    def inspect(self, gathered: Gathered) -> None:
-        pieces, finds, first = gathered.pieces, self._finds(gathered), 0
-        index, sides = self._judge.ruleset.index, gathered.table.sides
-        while first < len(pieces):
-            first, size = gates.pair(index, pieces, first, gathered.text, sides, finds, self._pairs)
-            self._try(gathered, np.unique(self._pairs[:size]))
+    def prepare(self, gathered: Gathered) -> Callable[[], None]:
+        everything = np.arange(len(gathered.pieces)) << 32 | gates.ALL_WAYS
+        return partial(self._inspect, gathered, self._paired(gathered, everything))
 
     def forget(self, uids: Numbers) -> None:
         ended = uids.tolist()
@@ -50,11 +49,41 @@ class CaptureMatcher:
         if dropped := self._conversations.dropped:
             yield f"Too many waited at once, so rules missed {count(dropped, 'message')}."
 
+    def _inspect(self, gathered: Gathered, by_header: Numbers) -> None:
+        by_text = self._paired(gathered, self._finds(gathered))
+        pairs = _distinct(np.concatenate([self._without_quiet(gathered, by_header), by_text]))
+        for first in range(0, len(pairs), _PAIRS_AT_ONCE):
+            self._try(gathered, pairs[first : first + _PAIRS_AT_ONCE])
+
+    def _paired(self, gathered: Gathered, finds: Numbers) -> Numbers:
+        index, sides = self._judge.ruleset.index, gathered.table.sides
+        parts = [finds[:0]]
+        while len(finds):
+            pairs = np.empty(2 * len(index.gates) + _PAIRS_AT_ONCE, np.int64)
+            done, size = gates.pair(index, gathered.pieces, gathered.text, sides, finds, pairs)
+            finds = finds[done:]
+            parts.append(pairs[:size])
+        return np.concatenate(parts)
+
+    def _without_quiet(self, gathered: Gathered, pairs: Numbers) -> Numbers:
+        """Most names bring up no rule, and that takes only the name to see."""
+        pieces, names = gathered.pieces, gathered.names.data
+        starts, ends = pieces["names_start"][pairs >> 32], pieces["names_end"][pairs >> 32]
+        named = np.flatnonzero((pairs & gates.LOWER == gates.MESSAGE) & (ends > starts))
+        services = pieces["service"][pairs[named] >> 32].tolist()
+        lines = map(
+            bytes, map(names.__getitem__, map(slice, starts[named].tolist(), ends[named].tolist()))
+        )
+        return np.delete(pairs, named[np.fromiter(map(self._is_quiet, services, lines), bool)])
+
+    def _has_no_candidate(self, service: int, names: bytes) -> bool:
+        return not any(map(self._judge.candidates, named_messages(SERVICE_NAMES[service], names)))
+
     def _finds(self, gathered: Gathered) -> Numbers:
         if not self._searchers:
             return np.empty(0, np.int64)
         (everywhere, once), pieces, text = self._searchers, gathered.pieces, gathered.text.data
-        places = everywhere.places(text, len(text) // _BYTES_A_FIND)
+        places = everywhere.places(text, _FINDS_A_PIECE * len(pieces) + len(text) // 256)
         if places is None:
             spans = enumerate(pieces[["start", "end"]].tolist())
             found = [
@@ -62,13 +91,13 @@ class CaptureMatcher:
                 for n, (start, end) in spans
                 for each in once.numbers(text[start:end])
             ]
-            return np.unique(np.array(found, np.int64))
+            return _distinct(np.array(found, np.int64))
         finds = np.array(places, np.int64)
-        return np.unique(np.searchsorted(pieces["end"], finds >> 32) << 32 | finds & gates.MESSAGE)
+        return _distinct(np.searchsorted(pieces["end"], finds >> 32) << 32 | finds & gates.LOWER)
 
     def _try(self, gathered: Gathered, pairs: Numbers) -> None:
         numbers, firsts = np.unique(pairs >> 32, return_index=True)
-        rules, ends = (pairs & gates.MESSAGE).tolist(), [*firsts.tolist(), len(pairs)]
+        rules, ends = (pairs & gates.LOWER).tolist(), [*firsts.tolist(), len(pairs)]
         for piece, (first, end) in zip(pieces_of(gathered, numbers), pairwise(ends), strict=True):
             self._try_on(piece, rules[first:end])
 
@@ -109,6 +138,12 @@ class CaptureMatcher:
         self._judge.tell(
             number, (place[0], uid, seen.protocol, *client, *server), message, *place[1:]
         )
+
+
+def _distinct(numbers: Numbers) -> Numbers:
+    """Quicker than `np.unique` on what is nearly in order."""
+    ordered = np.sort(numbers)
+    return ordered[np.diff(ordered, prepend=-1) != 0]
 
 
 @lru_cache(maxsize=1 << 12)

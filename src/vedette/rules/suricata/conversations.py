@@ -27,13 +27,12 @@ class Conversations:
         data = piece.data[piece.repeated :]
         if service == "http":
             yield from self._http_messages(seen, data, place, piece.gap)
-        elif service == "dns":
-            for line in names.splitlines():
-                yield {"dns.query": [unescaped(line.partition(b"\t")[0])], PAYLOAD: [data]}, place
+        elif names:
+            yield from (
+                ({**each, PAYLOAD: [data]}, place) for each in named_messages(service, names)
+            )
         elif service == "ssh":
             yield {**handshakes.banner_buffers(data), PAYLOAD: [data]}, place
-        elif service == "tls" and seen.from_client:
-            yield {**_client_buffers(names), PAYLOAD: [data]}, place
         elif service == "smtp" or piece.is_first or seen.uid in self._unfinished:
             stream = self._unfinished.pop(seen.uid, b"")
             self._held_bytes -= len(stream)
@@ -77,6 +76,13 @@ def _held(readers: Iterable[HttpReader]) -> int:
 def _as_sent(message: HttpMessage, latest: bytes) -> list[bytes]:
     whole = b"%b\r\n%b%b" % (message.line, message.raw_headers, bytes(message.body))
     return [whole, latest] if message.header(b"transfer-encoding") else [whole]
+
+
+def named_messages(service: str | None, names: bytes) -> list[Message]:
+    """From the parsers' lines on DNS questions or a client hello."""
+    if service == "tls":
+        return [_client_buffers(names)]
+    return [{"dns.query": [unescaped(line.partition(b"\t")[0])]} for line in names.splitlines()]
 
 
 def _client_buffers(line: bytes) -> Message:

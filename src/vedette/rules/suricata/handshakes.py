@@ -3,6 +3,7 @@
 import hashlib
 import re
 from collections.abc import Iterator
+from functools import lru_cache
 from itertools import islice
 
 from vedette.readers.capture.fingerprints import ja3
@@ -68,6 +69,7 @@ def _hello(body: bytes) -> dict[str, list[bytes]]:
     }
 
 
+@lru_cache(maxsize=512)  # a popular server shows the same chain to everyone
 def _certificates(body: bytes) -> dict[str, list[bytes]]:
     chain: list[bytes] = []
     at = 3

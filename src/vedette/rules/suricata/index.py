@@ -1,4 +1,4 @@
-"""Lists each rule under the one thing that makes it worth trying: a text, a port or an address.
+"""Lists each rule under the one thing that brings it up: a text, port, protocol or address.
 
 A rule on raw payload also gets a gate: some of its conditions, in a form that a kernel can test.
 """
@@ -22,16 +22,19 @@ from vedette.rules.suricata.steps import Content, DataAt
 
 Numbers = NDArray[np.int64]
 
-TCP_PACKET, UDP_PACKET, OTHER_PACKET, TURN = KINDS = range(4)
+TCP_PACKET, UDP_PACKET, OTHER_PACKET, TURN, BARE_TCP_PACKET = KINDS = range(5)  # bare of plain text
 FIRST_PACKETS = len(KINDS)  # the list after those of each kind
 PORTS = 1 << 16
 GATED = ("protocol", "src_port", "dst_port", "size", "flags")
 SERVICES = ("http dns tls ssh ftp smtp smb dhcp quic ldap dce_rpc krb").split()
-_FEW_PORTS, _FEW_BLOCKS, _MOST_CONTENTS = 64, 1024, 3
+_BULKY = ("http", "smb", "smtp")  # too much text to search for one rule at a time
+_FEW_PORTS, _FEW_BLOCKS, _MOST_CONTENTS, _RARE_BYTES = 64, 1024, 6, 8
 
 GATE = np.dtype(
     [
         *((name, "i4") for name in (*GATED, "src", "dst")),  # each the number of a set
+        ("lead_at", "i4"),  # where one byte of the payload is known, or -1
+        ("lead", "i4"),
         ("contents", "i4"),  # its first
         ("content_count", "i1"),
         ("kinds", "i1"),  # a bit for each
@@ -39,7 +42,6 @@ GATE = np.dtype(
         ("service", "i1"),  # one more than its place in SERVICES, or 0
         ("needs_established", "?"),
         ("needs_opening", "?"),
-        ("waits_for_turn", "?"),
     ]
 )
 _NO_GATE = np.zeros((), GATE).item()
@@ -58,6 +60,7 @@ class Index(NamedTuple):
     starts: Numbers
     rules: Numbers
     by_port: NDArray[np.int32]  # a list, or -1, for each kind, end and port
+    by_service: NDArray[np.int32]  # likewise, for each kind and service
     blocks: Numbers  # the first address of each stretch that all rules treat alike, in halves
     by_block: Numbers  # a list, or -1
     gates: NDArray[Any]
@@ -87,12 +90,35 @@ def _kinds(rule: Rule) -> list[int]:
     on_turns = bool(rule.payload_steps or rule.tests) and not rule.on_packets
     on_packets = not (on_turns and rule.payload_steps) or (rule.is_anchored and not rule.on_streams)
     is_used = {
-        TCP_PACKET: TCP in rule.protocols and on_packets,
+        # A rule that only reads bits waits for the turn, to see those that the payload sets.
+        TCP_PACKET: TCP in rule.protocols
+        and on_packets
+        and (bool(rule.payload_steps) or not on_turns),
+        BARE_TCP_PACKET: TCP in rule.protocols
+        and on_packets
+        and not any(prefilter.required(rule.payload_steps)),
         UDP_PACKET: UDP in rule.protocols,
         OTHER_PACKET: rule.protocols.size > (TCP in rule.protocols) + (UDP in rule.protocols),
         TURN: TCP in rule.protocols and on_turns,
     }
     return [kind for kind in KINDS if is_used[kind]]
+
+
+def _narrow_end(rule: Rule) -> int | None:
+    """0 if the rule names few source ports, 1 if few destination ports."""
+    sizes = rule.src_ports.size, rule.dst_ports.size
+    return None if min(sizes) > _FEW_PORTS or rule.is_two_way else int(sizes[1] <= sizes[0])
+
+
+def _lead(contents: list[Content]) -> tuple[int, int]:
+    for each in contents:
+        if (
+            each.depth == len(each.text)
+            and isinstance(each.offset, int)
+            and 0 <= each.offset < PORTS
+        ):
+            return each.offset, each.text[0]
+    return -1, 0
 
 
 class _Builder:
@@ -105,6 +131,7 @@ class _Builder:
         self._keys: dict[object, int] = {}
         self._literals: dict[Buffer, dict[Literal, int]] = defaultdict(dict)
         self._by_port = np.full((len(KINDS), 2, PORTS), -1, np.int32)
+        self._by_service = np.full((len(KINDS), len(SERVICES) + 1), -1, np.int32)
         self._sets: dict[tuple[int, ...], int] = {}
         self._gates: list[object] = []
         self._contents: list[tuple[int, ...]] = []
@@ -115,7 +142,10 @@ class _Builder:
         buffer = buffer._replace(mention=0)
         literals, kinds = self._literals[buffer], [] if rule.has_buffers else _kinds(rule)
         self._gates.append(self._gate(rule, kinds) if kinds else _NO_GATE)
-        if literal:
+        # Short words are everywhere, and each find costs a call, so a port or protocol is better.
+        is_common = literal and len(literal.text) < _RARE_BYTES
+        is_narrow = _narrow_end(rule) is not None or rule.service not in (None, *_BULKY)
+        if literal and not (kinds and is_common and is_narrow):
             literals[literal] = self._list((buffer, literal))
             self._lists[literals[literal]].append(number)
         elif rule.has_buffers:
@@ -146,12 +176,13 @@ class _Builder:
             self._lists[listed].append(number)
 
     def _add_by_port(self, number: int, rule: Rule, kind: int) -> None:
-        ends = rule.src_ports, rule.dst_ports
-        end = int(ends[1].size <= ends[0].size)
-        if ends[end].size > _FEW_PORTS or rule.is_two_way:
-            self._lists[kind].append(number)
+        if (end := _narrow_end(rule)) is None:
+            listed = self._list((kind, rule.service)) if rule.service else kind
+            if rule.service:
+                self._by_service[kind, SERVICES.index(rule.service) + 1] = listed
+            self._lists[listed].append(number)
             return
-        for port in ends[end].members():
+        for port in (rule.src_ports, rule.dst_ports)[end].members():
             self._by_port[kind, end, port] = listed = self._list((kind, end, port))
             self._lists[listed].append(number)
 
@@ -165,19 +196,21 @@ class _Builder:
         for step in rule.payload_steps:
             if isinstance(step, DataAt) and isinstance(step.position, int) and not step.is_negated:
                 sets["size"] = sets.get("size", ANY) & ~Ranges([(0, step.position)])
-        contents = sorted(prefilter.required(rule.payload_steps), key=lambda each: not each.depth)
+        contents = sorted(
+            prefilter.required(rule.payload_steps), key=lambda c: (not c.depth, -len(c.text))
+        )
         first = len(self._contents)
         self._contents += map(self._content, contents[:_MOST_CONTENTS])
         return (
             *(self._set(sets.get(name, ANY)) for name in GATED),
             *map(self._set, blocks),
+            *_lead(contents),
             *(first, len(self._contents) - first),
             sum(1 << kind for kind in kinds),
             sum(1 << sender for sender in rule.senders),
             SERVICES.index(rule.service) + 1 if rule.service else 0,
             bool(rule.is_established),
             rule.is_anchored and {TCP_PACKET, TURN} <= set(kinds),
-            TURN in kinds and not rule.payload_steps,  # to see the bits that the payload sets
         )
 
     def _number_of_set(self, values: Ranges) -> int:
@@ -209,6 +242,7 @@ class _Builder:
         index = Index(
             *_packed(self._lists),
             self._by_port,
+            self._by_service,
             np.array([divmod(each, 1 << 64) for each in self._blocks], np.uint64).view(np.int64),
             self._by_block,
             np.array(self._gates, GATE),

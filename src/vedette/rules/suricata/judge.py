@@ -14,14 +14,14 @@ from vedette.readers.protocols import PROTOCOL_NAMES
 from vedette.rules.suricata.buffers import PAYLOAD, REPEATED, Buffer, Message
 from vedette.rules.suricata.memory import Memory
 from vedette.rules.suricata.parsing import parse
-from vedette.rules.suricata.prefilter import Searcher
+from vedette.rules.suricata.prefilter import Searcher, required
 from vedette.rules.suricata.ranges import Variables
 from vedette.rules.suricata.rule import Rule
 from vedette.rules.suricata.ruleset import Ruleset
 from vedette.rules.suricata.steps import Walk
 
 _ROWS_AT_ONCE = 1 << 15
-_REMEMBERED, _SHORT_BYTES = 1 << 14, 256
+_REMEMBERED, _SHORT_BYTES, _CERTIFICATE_BYTES = 1 << 14, 256, 2048
 _NAMES = ("dns.query", "tls.sni", "http.host")
 _MATCH = pl.Schema(
     {"rule": pl.Int64(), "time": pl.Int64(), "uid": pl.String(), "protocol": pl.Int64()}
@@ -41,8 +41,8 @@ class Judge:
         self.variables = Variables(ruleset.variables)
         self._sink = sink
         self.rule = cache(self._parsed)
-        self._listed = cache(self._list)
-        # Methods, user agents, hosts and the like come again and again.
+        self._listed, self._raw_text = cache(self._list), cache(self._longest_raw_text)
+        # Methods, user agents, certificates and the like come again and again.
         self._remembered = lru_cache(_REMEMBERED)(self._not_ruled_out)
         self._groups: dict[str, list[tuple[Buffer, list[int], Searcher | None]]] = {}
         for buffer, always, database in ruleset.groups:
@@ -57,9 +57,17 @@ class Judge:
         found: set[int] = set()
         for name in message.keys() & self._groups.keys():
             for value in message[name]:
-                is_short = len(value) <= _SHORT_BYTES
+                is_short = len(value) <= (
+                    _CERTIFICATE_BYTES if name == "tls.certs" else _SHORT_BYTES
+                )
                 found.update((self._remembered if is_short else self._brought_up)(name, value))
+        if found and (payloads := message.get(PAYLOAD)):
+            return {n for n in found for payload in payloads if self._raw_text(n) in payload}
         return found
+
+    def _longest_raw_text(self, number: int) -> bytes:
+        contents = required(self.rule(number).payload_steps)
+        return max((each.text for each in contents if not each.ignores_case), key=len, default=b"")
 
     def _brought_up(self, name: str, value: bytes) -> list[int]:
         found: list[int] = []

@@ -28,12 +28,19 @@ def rarest(rule: Rule) -> tuple[Buffer, Literal | None]:
     choices = [
         (buffer, content) for buffer in buffers for content in required(rule.inspections[buffer])
     ]
-    if not rule.has_buffers:  # chance would find a short or even text in most streams
-        choices = [each for each in choices if len(each[1].text) > 3 and len(set(each[1].text)) > 2]
+    if not rule.has_buffers:
+        choices = [each for each in choices if _is_rare_in_streams(each[1])]
     if not choices:
         return (buffers or [Buffer(PAYLOAD)])[0], None
     buffer, content = max(choices, key=lambda choice: _rarity(*choice))
     return buffer, Literal(content.text[:_LONGEST], content.ignores_case)
+
+
+def _is_rare_in_streams(content: Content) -> bool:
+    """Chance would find a short text, or one that is mostly padding, in most of them."""
+    if content.depth:  # for a short one, the kernel has only one place to look
+        return len(content.text) > 3 and len(set(content.text)) > 2
+    return len(content.text) > 2 and len(content.text.translate(None, b"\0\1\xff \r\n")) > 1
 
 
 def _rarity(buffer: Buffer, content: Content) -> tuple[bool, bool, int]:

@@ -71,10 +71,10 @@ class Content(Step):
     is_fast: bool = False  # the author's choice for the prefilter
 
     def apply(self, data: bytes, at: int, resume: int, walk: Walk) -> int:
-        if self.is_relative:
-            start, length = at + walk.value(self.distance), self.within
-        else:
-            start, length = walk.value(self.offset), self.depth
+        start, length = (
+            (self.distance, self.within) if self.is_relative else (self.offset, self.depth)
+        )
+        start = (start if isinstance(start, int) else walk.value(start)) + at * self.is_relative
         end = max(start + walk.value(length), 0) if length else len(data)
         start = max(start, resume, len(data) - len(self.text) if self.ends_buffer else 0)
         found = (lowered(data) if self.ignores_case else data).find(self.text, start, end)

@@ -28,7 +28,7 @@ from vedette.readers.capture.kernels.wire import copy, literal, starts_with, u8,
 
 SERVICE_NAMES = (*SERVICES, "smtp")  # no parser reads it, but rules name it
 SMTP = len(SERVICES)
-TURN_BYTES, OVERLAP_BYTES = MAX_SEGMENT, 1024
+TURN_BYTES, _OVERLAP_OF_PARTS, _OVERLAP_OF_TURNS = MAX_SEGMENT, 1024, 128
 _SLOTS, _PIECES, _TEXT_BYTES, _MOST_TEXT_AT_ONCE = 4096, 1 << 16, 8 << 20, 1 << 20
 _APPLICATION_DATA, _RECORD_HEADER, _HTTPS = 23, 5, 443
 _EHLO, _HELO = literal("ehlo"), literal("helo")
@@ -160,7 +160,8 @@ def _end_turn(found: Payloads, table: FlowTable, side: int, gap: int, goes_on: b
         piece.is_turn = piece.is_established = True
         piece.is_first, piece.gap = not voice.has_turns, gap
         voice.has_turns = True
-    kept = slot[max(voice.size - OVERLAP_BYTES, 0) : voice.size]
+    overlap = _OVERLAP_OF_PARTS if voice.size == TURN_BYTES else _OVERLAP_OF_TURNS
+    kept = slot[max(voice.size - overlap, 0) : voice.size]
     voice.size = voice.repeated = voice.opening = 0
     if goes_on:
         voice.size = voice.repeated = copy(slot, kept)
