@@ -61,9 +61,7 @@ def unwrapped(captures: list[Path]) -> list[Path]:
         while at + 16 <= len(data):
             size, on_wire = struct.unpack_from("<II", data, at + 8)
             frame = data[at + 16 : at + 16 + size]
-            plain = (
-                _plain(frame, on_wire) if data[20] == 1 and frame[12:15] == b"\x08\0E" else frame
-            )
+            plain = _plain(frame, on_wire) if data[20] == 1 else frame
             sizes = struct.pack("<II", len(plain), on_wire - size + len(plain))
             parts += data[at : at + 8], sizes, plain
             at += 16 + size
@@ -72,6 +70,10 @@ def unwrapped(captures: list[Path]) -> list[Path]:
 
 
 def _plain(frame: bytes, on_wire: int) -> bytes:
+    if frame[:5] in (b"\2\0\0\0E", b"\0\0\0\2E"):  # from a loopback interface
+        return bytes(12) + b"\x08\0" + frame[4:]
+    if frame[12:15] != b"\x08\0E":
+        return frame
     if frame[16:18] == b"\0\0":
         return frame[:16] + min(on_wire - 14, 0xFFFF).to_bytes(2) + frame[18:]
     if frame[23:24] == b"\x11" and frame[36:38] == (2152).to_bytes(2) and frame[43:44] == b"\xff":
@@ -127,8 +129,8 @@ def _compared(name: str, theirs: Hits, ours: Hits, left_out: set[int]) -> list[o
         len(theirs),
         len(ours),
         both,
-        f"{both / len(theirs):.1%}",
-        f"{both / len(ours):.1%}",
+        f"{both / len(theirs):.2%}",
+        f"{both / len(ours):.2%}",
     ]
 
 

@@ -143,7 +143,7 @@ class CaptureMatcher:
 def _distinct(numbers: Numbers) -> Numbers:
     """Quicker than `np.unique` on what is nearly in order."""
     ordered = np.sort(numbers)
-    return ordered[np.diff(ordered, prepend=-1) != 0]
+    return ordered.compress(np.diff(ordered, prepend=-1) != 0)
 
 
 @lru_cache(maxsize=1 << 12)
