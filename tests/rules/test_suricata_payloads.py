@@ -226,6 +226,7 @@ def test_http_buffers_in_both_spellings(hits, traffic):
         'http.header; content:"id=7";': 0,
         'http.cookie; content:"id=7";': 2,
         'http.referer; content:!"x";': 0,
+        'http.cookie; byte_extract:1,3,n,string; http.uri; content:"p?x="; offset:n; depth:4;': 2,
         'content:"payload"; http_client_body;': 2,
         'flow:to_client; file_data; content:"evil()";': 2,
         'http.stat_code; content:"404"; file.data; content:"evil()";': 2,

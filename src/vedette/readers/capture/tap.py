@@ -9,6 +9,7 @@ import numpy as np
 from vedette.readers.capture.kernels import flows, messages, payloads
 from vedette.readers.capture.kernels.index import FlowTable
 from vedette.readers.capture.kernels.jit import Bytes, Numbers, Records
+from vedette.readers.capture.kernels.piece_messages import read_names
 from vedette.readers.capture.kernels.reassembly import Streams
 
 _NAME_BYTES = 128 << 20  # memory that is never touched costs nothing
@@ -73,7 +74,7 @@ class Tap:
             return
         pieces, text = found.pieces[: counts["pieces"][0]], found.text[: counts["text"][0]]
         names = self._names[0]
-        payloads.read_names(found, *self._no_flow, self._scratch, names)
+        read_names(found, *self._no_flow, self._scratch, names)
         work = self._inspector.prepare(Gathered(pieces, text, names.text, self._table, self._files))
         self._wait()
         self._inspecting = self._worker.submit(work)

@@ -7,7 +7,8 @@ import numpy as np
 
 from vedette.readers.capture.kernels.jit import Bytes, Numbers, Record, Records, kernel, step
 from vedette.readers.capture.kernels.packet import TCP, UDP
-from vedette.readers.capture.kernels.payloads import SERVICE_NAMES, is_message
+from vedette.readers.capture.kernels.payloads import SERVICE_NAMES
+from vedette.readers.capture.kernels.piece_messages import is_message
 from vedette.rules.suricata.index import (
     BARE_TCP_PACKET,
     FIRST_PACKETS,

@@ -1,4 +1,4 @@
-"""Tries rules on messages for one scan, and turns their matches into rows of the alert table."""
+"""Tries rules on messages for one scan, and turns their matches into rows of the match table."""
 
 from collections import Counter
 from collections.abc import Iterator

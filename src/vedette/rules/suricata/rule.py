@@ -145,6 +145,8 @@ class Rule:
         """Of part of a message, only the buffers that it has are asked about."""
         for buffer, steps in self.inspections.items():
             if is_part and buffer.name not in message:
+                if any(step.stores for step in steps):  # later steps may need its numbers
+                    return True
                 continue
             for value in buffer.values(message):
                 if holds(steps, value, walk):

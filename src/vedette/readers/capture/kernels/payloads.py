@@ -10,7 +10,6 @@ from typing import NamedTuple
 import numpy as np
 
 from vedette.readers.capture.kernels import tls
-from vedette.readers.capture.kernels.dns import read_dns
 from vedette.readers.capture.kernels.index import FlowTable
 from vedette.readers.capture.kernels.jit import (
     Bytes,
@@ -21,7 +20,7 @@ from vedette.readers.capture.kernels.jit import (
     layout,
     step,
 )
-from vedette.readers.capture.kernels.messages import DNS, FTP, HTTP, SERVICES, SSH, TLS, Output
+from vedette.readers.capture.kernels.messages import FTP, HTTP, SERVICES, TLS
 from vedette.readers.capture.kernels.packet import ACK, NOT_IP, RST, SYN, TCP
 from vedette.readers.capture.kernels.reassembly import END, MAX_SEGMENT, Streams
 from vedette.readers.capture.kernels.wire import copy, literal, starts_with, u8, u16
@@ -313,38 +312,3 @@ def end_turns(rows: Numbers, table: FlowTable, found: Payloads) -> int:
             if found.voices[side].slot:
                 _end_turn(found, table, side, END, False)
     return len(rows)
-
-
-@step
-def is_message(piece: Record) -> bool:
-    """Whether a piece may hold what rules know as a protocol's buffers."""
-    if piece.service == DNS or (piece.service == TLS and piece.from_client):
-        return bool(piece.names_end > piece.names_start)
-    if piece.service == SMTP:
-        return bool(piece.is_turn and piece.from_client)
-    if piece.service == SSH:
-        return bool(piece.is_turn and piece.is_first)
-    return bool(piece.is_turn and (piece.service == HTTP or piece.service == TLS))
-
-
-@kernel
-def read_names(
-    found: Payloads, flows: Records, readers: Records, scratch: Bytes, out: Output
-) -> None:
-    """Let the parsers write each piece's DNS questions or client hello, for a spare flow."""
-    counts, flow, reader = out.counts[0], flows[0], readers[0]
-    counts.text = 0
-    for piece in found.pieces[: found.counts[0].pieces]:
-        if piece.is_turn != (piece.protocol == TCP):
-            continue
-        view = found.text[piece.start + piece.repeated : piece.end]
-        piece.names_start = counts.text
-        counts.messages = flow.client = 0
-        if piece.service == TLS and piece.from_client and u8(view, 0) == tls.HANDSHAKE:
-            tls.read_tls(view, True, scratch, out, flow, reader)
-        while piece.service == DNS and len(view):
-            start, end = (2, 2 + u16(view, 0)) if piece.is_turn else (0, len(view))
-            if u8(view, start + 2) < 0x80:
-                read_dns(view[start:end], True, out, flow, reader)
-            view = view[end:]
-        piece.names_end = counts.text
