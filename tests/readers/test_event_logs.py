@@ -120,3 +120,9 @@ def test_any_value_in_any_field(scan, changes):
 def test_the_public_trail_is_one_incident(public_data):
     (incident,) = vedette.scan(public_data / "logs/cloudtrail-invictus").incidents
     assert {"Defense Evasion", "Exfiltration", "Persistence"} <= set(incident.stages)
+
+
+def test_a_command_loses_its_password(scan):
+    fields = {"Image": "C:\\Windows\\net.exe", "CommandLine": "net user eve S3cret! /add"}
+    result = scan(evtx([event(SYSMON, 1, 0, "WS-01", **fields)]))
+    assert result.events("action")["detail"].to_list() == ["net user eve *** /add"]
