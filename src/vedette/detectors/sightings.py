@@ -224,7 +224,7 @@ def _of_sysmon(rows: pl.LazyFrame, addresses: Mapping[str, str]) -> Iterator[Sig
         subject=field("Image"),
     )
     yield from _of_session(connections)
-    # type:  5 a.example;::ffff:192.0.2.1;
+    # As in "type:  5 a.example;::ffff:192.0.2.1;"
     results = field("QueryResults").str.replace_all(r"type: +[0-9]+ |::ffff:", "").str.split(";")
     yield from _of_lookups(
         rows.filter(number == _LOOKED_UP).with_columns(

@@ -2,6 +2,8 @@
 
 import polars as pl
 
+from vedette.readers.distinct import rewritten
+
 # Not a switch, a share or a prompt. A quote may have been cut short.
 _WORD = r"""(?:"[^"]*"?|'[^']*'?|[^\s"'/*\\&|-][^\s"']*)"""
 _NET = r'\bnet1?(?:\.exe)?"?\s+'
@@ -25,10 +27,4 @@ _MARKS = r"(?i)\bnet1?\b|\s[/-](?:[upn]|r[pc]|h|aes)|SecureString"
 
 
 def without_passwords(commands: pl.Series) -> pl.Series:
-    if not len(places := commands.str.contains(_MARKS).arg_true()):
-        return commands
-    found = commands.gather(places)
-    distinct = safe = found.unique()
-    for form in PASSWORDS:
-        safe = safe.str.replace_all(form, "${1}***")
-    return commands.clone().scatter(places, found.replace(distinct, safe))
+    return rewritten(commands, _MARKS, ((form, "${1}***") for form in PASSWORDS))

@@ -2,6 +2,8 @@
 
 import polars as pl
 
+from vedette.readers.distinct import rewritten
+
 # Few messages hold one of these, and looking for them is far quicker than the patterns.
 _MARKS = r"(?:ord|ORD|wd|SWD|_PWD|ass|ASS|ret|RET|ken|KEN|ey|EY)[=\"]| -[-pua]|://|Bearer |Basic "
 _VALUE = r"""(?:"[^"]*"|'[^']*'|[^\s"']+)"""
@@ -24,13 +26,5 @@ _IN_URL = r"(://[^\s/:@]*:)[^\s/]+@"
 
 
 def masked(messages: pl.Series) -> pl.Series:
-    if not len(places := messages.str.contains(_MARKS).arg_true()):
-        return messages
-    found = messages.gather(places)
-    distinct = safe = found.unique()
-    for form in _FORMS:
-        safe = safe.str.replace_all(form, "${1}***")
-    safe = safe.str.replace_all(_IN_URL, "${1}***@")
-    if safe.equals(distinct):
-        return messages
-    return messages.clone().scatter(places, found.replace(distinct, safe))
+    changes = [*((form, "${1}***") for form in _FORMS), (_IN_URL, "${1}***@")]
+    return rewritten(messages, _MARKS, changes)
